@@ -1,0 +1,83 @@
+"""Turn the numbers that users give into valid storage, or say what is wrong with them."""
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from math import inf
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dstheory._floats import TINY, Number, join
+from dstheory._storage.family import Family
+from dstheory._storage.store import normalized_dict
+from dstheory._storage.table import Table, split_array
+
+SUM_TOLERANCE = 1e-6
+ROUNDING = 1e-14  # a sum this near to 1 is left alone, so that users read back the very numbers that they gave
+
+Namer = Callable[[int], str]
+
+
+def _bad_mass(value: object, where: str) -> ValueError:
+    return ValueError(f"a mass must be a finite number that is not negative, got {value!r} for {where}")
+
+
+def _bad_sum(total: float, where: str = "") -> ValueError:
+    advice = "; pass normalize=True to rescale them" if total else ""
+    return ValueError(f"the masses{where} sum to {total:.12g}, not 1{advice}")
+
+
+def real_array(values: Any, what: str) -> np.ndarray:
+    """Return a new C-ordered float array. Text and complex numbers are refused, where NumPy would convert them."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiub":
+        for value in array.ravel().tolist():
+            if not isinstance(value, Real | Decimal):
+                raise ValueError(f"{what} must be real numbers, got {value!r}")
+    return np.array(array, float, order="C")
+
+
+def checked_dict(items: Iterable[tuple[int, Any]], normalize: bool, name: Namer) -> dict[int, Number]:
+    """Masses given twice for one set add up."""
+    given = []
+    for mask, value in items:
+        if not isinstance(value, float | int | Real | Decimal) or not 0 <= float(value) < inf:
+            raise _bad_mass(value, name(mask))
+        if number := float(value):
+            given.append((mask, number))
+    total = sum(value for _, value in given)
+    if not given or not (normalize or abs(total - 1) <= SUM_TOLERANCE):
+        raise _bad_sum(total)
+    shift = -64 if total == inf else 0
+    masses: dict[int, Number] = {}
+    for mask, value in given:
+        masses[mask] = masses.get(mask, 0.0) + join(value, shift)
+    return masses if abs(total - 1) <= ROUNDING else normalized_dict(masses)
+
+
+def checked_table(family: Family, values: np.ndarray, normalize: bool, name: Namer, batch: bool) -> Table:
+    """Take over `values`, which has a column for each set of `family`."""
+
+    def in_row(row: int) -> str:
+        return f" in row {row}" if batch else ""
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = values.sum(axis=1)
+    ordinary = np.count_nonzero(values < TINY) == np.count_nonzero(values == 0) and (totals < 2).all()
+    if not ordinary and (bad := ~((values >= 0) & (values < inf))).any():
+        row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
+        mask = column if family.is_power_set else family.masks[column]
+        raise _bad_mass(float(values[row, column]), name(mask) + in_row(row))
+    if (off := totals == 0 if normalize else abs(totals - 1) > SUM_TOLERANCE).any():
+        raise _bad_sum(totals[off.argmax()], in_row(int(off.argmax())))
+    totals[abs(totals - 1) <= ROUNDING] = 1
+    if ordinary:
+        if (totals != 1).any():
+            values /= totals[:, None]
+        return Table(family, values)
+    mantissas, exponents = split_array(values)
+    shifts = np.where(totals == inf, 64, 0)[:, None]
+    totals = np.where(totals == inf, (values * 2.0**-64).sum(axis=1), totals)
+    divisors, powers = np.frexp(totals[:, None])
+    return Table.from_scaled(family, *split_array(mantissas / divisors, exponents - powers - shifts))

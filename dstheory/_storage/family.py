@@ -1,0 +1,91 @@
+"""The focal sets that the columns of a table stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+_WORD = np.dtype("<u8")
+_SCANS_BEFORE_INDEX = 16
+_MOST_INDEXED = 2**22
+
+
+def to_words(masks: Sequence[int], labels: int) -> np.ndarray:
+    if labels <= 64:
+        return np.array(masks, _WORD).reshape(-1, 1)
+    width = (labels + 63) // 64
+    return np.frombuffer(bytearray().join([m.to_bytes(8 * width, "little") for m in masks]), _WORD).reshape(-1, width)
+
+
+class Family:
+    """Distinct subsets of a frame, a row of 64-bit words each. Without `words`, the whole power set in order."""
+
+    def __init__(self, labels: int, words: np.ndarray | None = None) -> None:
+        self.labels = labels
+        self.is_power_set = words is None
+        self.size = 1 << labels if words is None else len(words)
+        self._scans = 0
+        if words is not None:
+            self.words = words
+
+    @classmethod
+    def of(cls, labels: int, masks: Sequence[int]) -> Family:
+        family = cls(labels, to_words(masks, labels))
+        family.masks = list(masks)
+        return family
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Family, (self.labels, None if self.is_power_set else self.words)
+
+    @cached_property
+    def words(self) -> np.ndarray:
+        return np.arange(self.size, dtype=_WORD).reshape(-1, 1)
+
+    @cached_property
+    def masks(self) -> list[int]:
+        if self.labels <= 64:
+            return self.words[:, 0].tolist()
+        return [int.from_bytes(row.tobytes(), "little") for row in self.words]
+
+    @cached_property
+    def columns(self) -> dict[int, int]:
+        return dict(zip(self.masks, range(self.size), strict=True))
+
+    @cached_property
+    def is_singletons(self) -> bool:
+        """Whether there is no set but ∅, single labels and Ω."""
+        return self.size <= self.labels + 2 and all(m.bit_count() in (0, 1, self.labels) for m in self.masks)
+
+    def find(self, mask: int) -> int | None:
+        """Return the column of a set. An index costs many scans, so it is built only for a caller who keeps asking."""
+        if self.is_power_set:
+            return mask
+        self._scans += 1
+        if self._scans > _SCANS_BEFORE_INDEX and self.size <= _MOST_INDEXED:
+            return self.columns.get(mask)
+        wanted = to_words([mask], self.labels)[0]
+        found = (self.words[:, 0] == wanted[0]).nonzero()[0]
+        if len(wanted) > 1:
+            found = found[(self.words[found] == wanted).all(axis=1)]
+        return int(found[0]) if len(found) else None
+
+    def meeting(self, mask: int) -> np.ndarray:
+        """Flag the sets that share a label with `mask`."""
+        return (self.words & to_words([mask], self.labels)).any(axis=1)
+
+    def containing(self, mask: int) -> np.ndarray:
+        wanted = to_words([mask], self.labels)
+        return ((self.words & wanted) == wanted).all(axis=1)
+
+    def moved(self, positions: Sequence[int]) -> Family:
+        """Move bit i of every set to bit `positions[i]`."""
+        words, source = np.empty_like(self.words), np.argsort(positions)
+        step = max(1, 2**22 // self.labels)
+        for start in range(0, self.size, step):
+            bits = np.unpackbits(self.words[start : start + step].view(np.uint8), axis=1, bitorder="little")
+            bits[:, : self.labels] = bits[:, source]
+            words[start : start + step] = np.packbits(bits, axis=1, bitorder="little").view(_WORD)
+        return Family(self.labels, words)

@@ -1,0 +1,118 @@
+"""One mass function's storage, and the choice of algorithm for combining.
+
+A few focal sets live in a dict from bitmask to mass, where plain Python beats any array call. More live in a table.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from itertools import chain
+from types import ModuleType
+
+import numpy as np
+
+from dstheory._floats import TINY, Number, ratio, split
+from dstheory._storage.family import Family
+from dstheory._storage.normalize import normalized
+from dstheory._storage.table import Table
+from dstheory.errors import total_conflict
+
+Store = dict[int, Number] | Table
+
+DICT_SETS = 32
+_DICT_PAIRS = 256
+_FOLD_WORK = 2000  # sources left × focal sets so far, from which a compiled fold repays loading Numba
+
+
+@cache
+def _tables() -> ModuleType:
+    """This import loads Numba."""
+    return import_module("dstheory._storage.tables")
+
+
+def size(store: Store) -> int:
+    return len(store) if isinstance(store, dict) else store.family.size
+
+
+def as_table(store: Store, labels: int) -> Table:
+    return Table.from_dict(labels, store) if isinstance(store, dict) else store
+
+
+def as_dict(store: Store) -> dict[int, Number]:
+    return store if isinstance(store, dict) else store.to_dict()
+
+
+def settled(store: Store, labels: int) -> Store:
+    """Give one mass function the storage that suits its number of focal sets."""
+    if isinstance(store, dict):
+        return store if len(store) <= DICT_SETS else Table.from_dict(labels, store)
+    if store.family.size > DICT_SETS:
+        focal = store.values[0] != 0
+        count = np.count_nonzero(focal)
+        if count > DICT_SETS and 2 * count > len(focal):
+            return store
+        store = store.columns(focal.nonzero()[0])
+    return store.to_dict() if store.family.size <= DICT_SETS else store
+
+
+def moved(store: Store, positions: Sequence[int]) -> Store:
+    """Move bit i of every focal set to bit `positions[i]`."""
+    table = as_table(store, len(positions))
+    table = Table(table.family.moved(positions), table.values, table.exponents)
+    return table.to_dict() if isinstance(store, dict) else table
+
+
+def normalized_dict(masses: dict[int, Number]) -> dict[int, Number]:
+    """Divide by the mass that is there, in place. Dividing by 1 − κ instead would drift in high conflict."""
+    if not masses:
+        raise total_conflict()
+    total = sum(masses.values(), 0.0)
+    for mask, mass in masses.items():
+        share = mass / total
+        masses[mask] = share if share >= TINY else ratio(mass, total)
+    return masses
+
+
+def product(a: Store, b: Store, labels: int, union: bool, keep_empty: bool) -> Store:
+    """Send the product of each pair of masses to the intersection of their sets, or to the union."""
+    if not (isinstance(a, dict) and isinstance(b, dict) and len(a) * len(b) <= _DICT_PAIRS):
+        return _tables().combine_tables(as_table(a, labels), as_table(b, labels), union, keep_empty)
+    out: dict[int, Number] = {}
+    pairs = b.items()
+    for a_mask, x in a.items():
+        for b_mask, y in pairs:
+            mask = a_mask | b_mask if union else a_mask & b_mask
+            if mask in out:
+                out[mask] += x * y
+            elif mask or keep_empty:
+                out[mask] = x * y
+    return normalized_dict(out)
+
+
+def fold(stores: Sequence[Store], labels: int, union: bool, keep_empty: bool) -> Store:
+    """Combine two or more single mass functions."""
+    dicts_from = max((i + 1 for i, store in enumerate(stores) if not isinstance(store, dict)), default=0)
+    result = stores[0]
+    for i in range(1, len(stores)):
+        sets, left = size(result), len(stores) - i
+        if i >= dicts_from and left > 4 and left * sets >= _FOLD_WORK and 1 << labels <= 16 * max(sets, 16):
+            return _fold_dense(as_table(result, labels), [as_dict(s) for s in stores[i:]], union, keep_empty)
+        result = settled(product(result, stores[i], labels, union, keep_empty), labels)
+    return result
+
+
+def _fold_dense(first: Table, sources: list[dict[int, Number]], union: bool, keep_empty: bool) -> Table:
+    from dstheory import kernels
+
+    family = Family(first.family.labels)
+    values, exponents = first.spread(family).scaled()
+    masks = np.fromiter(chain.from_iterable(sources), np.int64)
+    numbers = list(chain.from_iterable(map(dict.values, sources)))
+    masses, powers = np.frexp(floats := np.array(numbers, float))
+    powers = powers.astype(np.int64)
+    for i in np.flatnonzero(floats < TINY):
+        masses[i], powers[i] = split(numbers[i])
+    kernels.fold_scaled(values[0], exponents[0], masks, masses, powers, np.cumsum(list(map(len, sources))), union)
+    if not keep_empty:
+        values[0, 0] = 0
+    return normalized(family, values, exponents)

@@ -1,0 +1,114 @@
+"""Combine two tables row by row: in closed form, pair by pair, or through the Möbius transform."""
+
+import numpy as np
+
+from dstheory import _limits, kernels
+from dstheory._floats import ZERO_EXPONENT
+from dstheory._storage.family import Family
+from dstheory._storage.normalize import block_rows, finished, normalized
+from dstheory._storage.table import Table, split_array
+from dstheory.parallel import map_blocks
+
+
+def combine_tables(a: Table, b: Table, union: bool, keep_empty: bool) -> Table:
+    """A table of one row meets every row of the other."""
+    if len(a) != len(b):
+        rows = len(a) if len(b) == 1 else len(b)
+        _limits.check_cells(rows, max(a.family.size, b.family.size), a.values.size + b.values.size)
+        a, b = (t if len(t) == rows else t.rows(np.zeros(rows, int)) for t in (a, b))
+    labels, pairs = a.family.labels, a.family.size * b.family.size
+    plain = a.exponents is None and b.exponents is None
+    if plain and not union and a.family.is_singletons and b.family.is_singletons:
+        return _singletons(a, b, keep_empty)
+    if labels <= _limits.DENSE_LABELS and pairs > min(max(2**15, 16 << labels), _limits.PAIRS):
+        return _dense(a, b, union, keep_empty, plain)
+    return _pairwise(a, b, union, keep_empty, plain)
+
+
+def _singletons(a: Table, b: Table, keep_empty: bool) -> Table:
+    labels = a.family.labels
+    masks = sorted({*a.family.masks, *b.family.masks, 0, (1 << labels) - 1})[not keep_empty :]
+    family = a.family if a.family.masks == masks else Family.of(labels, masks)
+    x, y = (t.values if t.family.masks == masks else t.spread(family).values for t in (a, b))
+    out, alive = np.empty_like(x), np.empty(len(x), bool)
+    blocks = map_blocks(
+        lambda s: kernels.combine_singleton_rows(x[s], y[s], out[s], alive[s], keep_empty),
+        len(out),
+        block_rows(family.size),
+    )
+    return finished(family, out, alive, sum(blocks))
+
+
+def _index(a: Family, b: Family, union: bool) -> tuple[Family, np.ndarray]:
+    """Return the sets that the pairs give, and each pair's place among them."""
+    pairs, width = a.size * b.size, a.words.shape[1]
+    _limits.check_pairs(pairs)
+    limit = max(_limits.FOCAL_WORDS // width, a.size + b.size)
+    room = min(pairs, 1 << a.labels, limit)
+    sets, slots = np.empty((room, width), np.uint64), np.empty((a.size, b.size), np.int32)
+    count = kernels.index_pairs(a.words, b.words, union, sets, slots, np.zeros(1 << (2 * room - 1).bit_length(), "i4"))
+    if count < 0:
+        raise ValueError(
+            f"this combination has over {limit:,} focal sets, the limit on {a.labels:,} labels; {_limits.FEWER_SETS}"
+        )
+    return Family(a.labels, sets[:count] if 2 * count > room else sets[:count].copy()), slots
+
+
+def _pairwise(a: Table, b: Table, union: bool, keep_empty: bool, plain: bool) -> Table:
+    family, slots = _index(a.family, b.family, union)
+    _limits.check_cells(len(a), family.size, a.values.size + b.values.size)
+    out, exponents = np.zeros((len(a), family.size)), None
+    if plain:
+
+        def work(s: slice) -> None:
+            kernels.accumulate(a.values[s], b.values[s], slots, out[s])
+
+        list(map_blocks(work, len(out), block_rows(slots.size)))
+    else:
+        exponents = np.full(out.shape, ZERO_EXPONENT)
+        kernels.accumulate_scaled(*a.scaled(), *b.scaled(), slots, out, exponents)
+    if not keep_empty and (empty := family.find(0)) is not None:
+        out[:, empty] = 0
+    return normalized(family, out, exponents)
+
+
+def _dense(a: Table, b: Table, union: bool, keep_empty: bool, plain: bool) -> Table:
+    """Multiply commonalities, or for unions implicabilities.
+
+    Undoing the transform subtracts, so a mass is accurate relative to its set's commonality rather than to itself.
+    That is all that Dempster's rule needs, at any conflict: no set but ∅ has a commonality above the surviving mass.
+    """
+    family = Family(a.family.labels)
+    _limits.check_cells(len(a), family.size, a.values.size + b.values.size)
+    a, b = a.spread(family), b.spread(family)
+    counts = None
+    if not (_is_full(a.values) and _is_full(b.values)):
+        # Rounding would leave dust on sets that no pair gives. Counting the pairs finds them, in exact integers.
+        counts = _convolve(np.sign(a.values), np.sign(b.values), union)
+    if plain:
+        out, exponents = _convolve(a.values, b.values, union), None
+    else:
+        (x, x_exponents), (y, y_exponents) = a.scaled(), b.scaled()
+        kernels.moebius_scaled(x, x_exponents, not union, False)
+        kernels.moebius_scaled(y, y_exponents, not union, False)
+        out, exponents = split_array(x * y, x_exponents + y_exponents)
+        kernels.moebius_scaled(out, exponents, not union, True)
+    np.maximum(out, 0.0, out=out)
+    if counts is not None:
+        out[counts == 0] = 0
+    if not keep_empty:
+        out[:, 0] = 0
+    return normalized(family, out, exponents)
+
+
+def _is_full(vectors: np.ndarray) -> bool:
+    return vectors[:, 1:].min(initial=1.0) > 0
+
+
+def _convolve(x: np.ndarray, y: np.ndarray, union: bool) -> np.ndarray:
+    """Overwrites both vectors."""
+    kernels.moebius(x, not union, False)
+    kernels.moebius(y, not union, False)
+    x *= y
+    kernels.moebius(x, not union, True)
+    return x

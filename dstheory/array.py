@@ -1,0 +1,128 @@
+"""A batch of mass functions over shared focal sets."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from html import escape
+from numbers import Integral
+from typing import Any, Self, overload
+
+import numpy as np
+
+from dstheory._masses import Masses
+from dstheory._storage.checks import checked_table, real_array
+from dstheory._storage.family import Family
+from dstheory._storage.store import Store
+from dstheory._storage.table import Table
+from dstheory.frame import Frame
+from dstheory.mass import MassFunction
+
+_SHOWN_ROWS = 5
+
+
+class MassArray(Masses[np.ndarray]):
+    """Many mass functions over shared focal sets, with vectorised operations. It is immutable.
+
+    It has :class:`MassFunction`'s methods and operators, which work row by row and give one value for each row.
+    A :class:`MassFunction` combined with a batch meets every row. ``batch[7]`` is a row; a slice, or an array of
+    positions or flags, is a smaller batch.
+
+    Parameters
+    ----------
+    frame : Frame or iterable of labels
+    focal_sets : iterable of subsets
+        One distinct subset for each column. ``...`` is Ω and ``()`` is ∅.
+    values : array of shape (rows, focal sets)
+        The masses, which are copied. Each row must sum to 1 within 1e-6.
+    normalize : bool
+        Rescale each row to a sum of 1, whatever it sums to.
+
+    Examples
+    --------
+    >>> batch = MassArray(["cat", "dog"], ["cat", "dog", ...], [[0.5, 0.0, 0.5], [0.25, 0.5, 0.25]])
+    >>> batch.plausibility("dog")
+    array([0.5 , 0.75])
+    >>> (batch & batch)[0]
+    MassFunction({cat}: 0.75, Ω: 0.25)
+    """
+
+    __slots__ = ()
+
+    _store: Table
+    _is_batch = True
+
+    def __init__(
+        self, frame: Frame | Iterable[Hashable], focal_sets: Iterable[Any], values: Any, *, normalize: bool = False
+    ):
+        self._frame = frame = frame if isinstance(frame, Frame) else Frame(frame)
+        if isinstance(focal_sets, str | bytes):
+            raise ValueError(f"focal_sets takes a list of subsets, and a string is never split; got {focal_sets!r}")
+        family = Family.of(len(frame), [frame._mask(subset) for subset in focal_sets])
+        for column, mask in enumerate(family.masks):
+            if family.columns[mask] != column:
+                raise ValueError(f"the focal set {frame._name(mask)} has two columns")
+        values = real_array(values, "masses")
+        if values.ndim != 2 or values.shape[1] != family.size or not family.size:
+            raise ValueError(
+                f"values must have the shape (rows, {family.size}), a column for each focal set; got {values.shape}"
+            )
+        self._store = checked_table(family, values, normalize, frame._name, batch=True)
+
+    @classmethod
+    def _wrap(cls, frame: Frame, store: Store) -> Self:
+        assert isinstance(store, Table)
+        self = object.__new__(cls)
+        self._frame, self._store = frame, store
+        return self
+
+    def _result(self, column: np.ndarray) -> np.ndarray:
+        return column
+
+    @property
+    def focal_sets(self) -> list[frozenset[Any]]:
+        """The set that each column of :attr:`values` stands for. An operation may reorder them and add others."""
+        return [frozenset(self._frame._members(mask)) for mask in self._store.family.masks]
+
+    @property
+    def values(self) -> np.ndarray:
+        """The masses, read-only, of shape (rows, focal sets)."""
+        view = self._store.floats()
+        view.flags.writeable = False
+        return view
+
+    def items(self) -> list[tuple[frozenset[Any], np.ndarray]]:
+        """Return each focal set, as a frozenset of labels, with its mass in each row."""
+        return list(zip(self.focal_sets, self.values.T, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    @overload
+    def __getitem__(self, rows: int) -> MassFunction: ...
+    @overload
+    def __getitem__(self, rows: slice | list[int] | np.ndarray) -> Self: ...
+    def __getitem__(self, rows: Any) -> MassFunction | Self:
+        if isinstance(rows, Integral):
+            return MassFunction._wrap(self._frame, self._store.rows([int(rows)]))
+        if not isinstance(rows, slice):
+            index = np.asarray(rows)
+            if isinstance(rows, tuple) or index.ndim != 1 or (index.size and index.dtype.kind not in "iub"):
+                raise TypeError(f"a batch is indexed by row, got {rows!r}; for a subset's masses, call mass(subset)")
+            rows = index if index.size else slice(0)
+        return self._wrap(self._frame, self._store.rows(rows))
+
+    def __iter__(self) -> Iterator[MassFunction]:
+        return (self[row] for row in range(len(self)))
+
+    def _summary(self, most: int = 0) -> str:
+        return f"{len(self):,} rows on {self._store.family.size:,} focal sets"
+
+    def __repr__(self) -> str:
+        lines = [f"  {row}: {m._summary(6)}" for row, m in enumerate(self[:_SHOWN_ROWS])]
+        return "\n".join([f"MassArray of {self._summary()}", *lines, *["  …"] * (len(self) > _SHOWN_ROWS)])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th>{row}</th><td>{escape(m._summary(6))}</td></tr>" for row, m in enumerate(self[:_SHOWN_ROWS])
+        )
+        return f"<table><caption>MassArray of {self._summary()}</caption>{rows}</table>"

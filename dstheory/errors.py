@@ -1,0 +1,32 @@
+"""The package's own exception, and the wording that its errors share."""
+
+from collections.abc import Sequence
+
+
+class TotalConflictError(ValueError):
+    """Dempster's rule is undefined, because the sources agree on nothing.
+
+    Attributes
+    ----------
+    rows : tuple of int
+        For a :class:`~dstheory.MassArray`, every row in total conflict; otherwise empty.
+    """
+
+    def __init__(self, message: str, rows: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.rows = tuple(rows)
+
+
+def total_conflict(rows: Sequence[int] = ()) -> TotalConflictError:
+    where = f" in row{'s' * (len(rows) > 1)} {listing(rows)}" if rows else ""
+    return TotalConflictError(
+        f"total conflict{where}: the sources agree on nothing, so Dempster's rule is undefined; "
+        "discount a source, or use rule='conjunctive' or 'disjunctive'",
+        rows,
+    )
+
+
+def listing(items: Sequence[object], most: int = 10) -> str:
+    """Show the first few items, and count the rest."""
+    shown = ", ".join(map(repr, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

@@ -1,0 +1,128 @@
+"""The frame of discernment: labels, and the bitmasks that stand for sets of them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dstheory.errors import listing
+
+_REMEMBERED_KEYS = 4096
+_REMEMBERED_SIZE = 64  # labels in a key; a larger key would hold on to much memory
+
+
+class Frame:
+    """The frame of discernment Ω: the possible answers, of which exactly one is true.
+
+    Wherever a subset of the frame is expected, a label of the frame means that label, ``...`` means Ω,
+    and anything else is a collection of labels, so ``()`` is ∅. A string is never split.
+
+    Parameters
+    ----------
+    labels : iterable of hashable
+        Any number of distinct labels. Their order fixes the bits of dense vectors, and nothing else.
+
+    Examples
+    --------
+    >>> frame = Frame(["cat", "dog", "fox"])
+    >>> len(frame), "dog" in frame, frame.index("fox")
+    (3, True, 2)
+    """
+
+    __slots__ = ("_full", "_known", "_labels", "_positions")
+
+    def __init__(self, labels: Iterable[Hashable]) -> None:
+        if isinstance(labels, str | bytes):
+            raise ValueError(f"a frame takes a collection of labels, and a string is never split; got {labels!r}")
+        self._labels = tuple(x.item() if isinstance(x, np.number | np.str_ | np.bool_) else x for x in labels)
+        self._positions: dict[Hashable, int] = {}
+        for position, label in enumerate(self._labels):
+            if label is ... or (isinstance(label, float) and label != label):
+                raise ValueError(f"{label!r} cannot be a label")
+            if self._positions.setdefault(label, position) != position:
+                raise ValueError(f"the label {label!r} stands twice in the frame")
+        if not self._labels:
+            raise ValueError("a frame needs at least one label")
+        self._full = (1 << len(self._labels)) - 1
+        self._known: dict[Hashable, int] = {}
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The labels, in order."""
+        return self._labels
+
+    def index(self, label: Hashable) -> int:
+        """Return a label's position, which is its bit in a dense vector."""
+        try:
+            return self._positions[label]
+        except (KeyError, TypeError):
+            raise ValueError(f"{label!r} is not a label of the frame, which has {listing(self._labels)}") from None
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._labels)
+
+    def __contains__(self, label: object) -> bool:
+        try:
+            return label in self._positions
+        except TypeError:
+            return False
+
+    def __eq__(self, other: object) -> bool:
+        return self._labels == other._labels if isinstance(other, Frame) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._labels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frame, (self._labels,)
+
+    def __repr__(self) -> str:
+        return f"Frame([{listing(self._labels, 20)}])"
+
+    def _mask(self, key: Any) -> int:
+        if key is ...:
+            mask = self._full
+        elif key in self or isinstance(key, str | bytes) or not isinstance(key, Iterable):
+            mask = 1 << self.index(key)
+        else:
+            mask = 0
+            for label in key:
+                mask |= 1 << self.index(label)
+            if not isinstance(key, tuple | frozenset) or len(key) > _REMEMBERED_SIZE:
+                return mask
+        if len(self._known) >= _REMEMBERED_KEYS:
+            self._known.clear()
+        self._known[key] = mask
+        return mask
+
+    def _members(self, mask: int) -> list[Any]:
+        members = []
+        while mask:
+            lowest = mask & -mask
+            members.append(self._labels[lowest.bit_length() - 1])
+            mask ^= lowest
+        return members
+
+    def _name(self, mask: int) -> str:
+        """Write a set as the literature does."""
+        if mask == self._full:
+            return "Ω"
+        if not mask:
+            return "∅"
+        members = self._members(mask)
+        rest = f", … {len(members) - 6:,} more" if len(members) > 6 else ""
+        return "{" + ", ".join(map(str, members[:6])) + rest + "}"
+
+    def _positions_of(self, other: Frame) -> list[int]:
+        """Say where each label of `other` stands here. The two must hold the same labels."""
+        if self._positions.keys() != other._positions.keys():
+            strays = [[x for x in one if x not in two] for one, two in ((self, other), (other, self))]
+            raise ValueError(
+                f"the frames differ: only the first has [{listing(strays[0])}], only the second [{listing(strays[1])}]"
+            )
+        return [self._positions[label] for label in other._labels]

@@ -1,0 +1,25 @@
+"""Numba kernels: arrays in, arrays out. They check nothing, and other jitted code may call them.
+
+Importing this package loads Numba, so the rest of ``dstheory`` does that at the first job that needs it.
+"""
+
+from dstheory.kernels._jit import jit
+from dstheory.kernels.moebius import moebius, moebius_scaled
+from dstheory.kernels.pairs import accumulate, accumulate_scaled, fold_scaled, index_pairs
+from dstheory.kernels.rows import normalize_rows, normalize_scaled_rows
+from dstheory.kernels.singletons import combine_singleton_rows, dempster_singletons, singleton_conflict
+
+__all__ = [
+    "accumulate",
+    "accumulate_scaled",
+    "combine_singleton_rows",
+    "dempster_singletons",
+    "fold_scaled",
+    "index_pairs",
+    "jit",
+    "moebius",
+    "moebius_scaled",
+    "normalize_rows",
+    "normalize_scaled_rows",
+    "singleton_conflict",
+]

@@ -1,0 +1,143 @@
+"""Combination pair by pair: where each pair of focal sets lands, and the sums of their products.
+
+A focal set is a row of 64-bit words, with bit i for label i. Nothing is subtracted, so every mass keeps its digits.
+"""
+
+import numpy as np
+
+from dstheory._floats import ZERO_EXPONENT
+from dstheory.kernels._jit import jit
+from dstheory.kernels.scaled import add, rescale
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_LANES = 32
+
+
+@jit(inline=True)
+def _index(
+    a: np.ndarray, b: np.ndarray, union: bool, sets: np.ndarray, slots: np.ndarray, table: np.ndarray, width: int
+) -> int:
+    wrap, count = np.uint64(len(table) - 1), 0
+    shift = np.uint64(64 - int(np.log2(len(table))))
+    met, homes = np.empty((len(b), width), np.uint64), np.empty(len(b), np.uint64)
+    for i in range(len(a)):
+        for j in range(len(b)):
+            code = np.uint64(0)
+            for w in range(width):
+                word = a[i, w] | b[j, w] if union else a[i, w] & b[j, w]
+                met[j, w] = word
+                code = (code ^ word) * _GOLDEN
+                code ^= code >> np.uint64(32)
+            homes[j] = (code * _GOLDEN) >> shift
+        for j in range(len(b)):
+            home = homes[j]
+            while True:
+                entry = table[home]  # 0 is a free place, so entries count from 1
+                if entry == 0:
+                    if count == len(sets):
+                        return -1
+                    for w in range(width):
+                        sets[count, w] = met[j, w]
+                    count += 1
+                    table[home] = entry = count
+                    break
+                differs = np.uint64(0)
+                for w in range(width):
+                    differs |= sets[entry - 1, w] ^ met[j, w]
+                if not differs:
+                    break
+                home = (home + np.uint64(1)) & wrap
+            slots[i, j] = entry - 1
+    return count
+
+
+@jit()
+def index_pairs(
+    a: np.ndarray, b: np.ndarray, union: bool, sets: np.ndarray, slots: np.ndarray, table: np.ndarray
+) -> int:
+    """Find the distinct intersections, or unions, of each set in ``a`` with each set in ``b``.
+
+    They are written to ``sets``, and ``slots[i, j]`` says which of them pair (i, j) gives. ``table`` is the hash
+    table: int32 zeros, a power of two in number, and more than ``len(sets)``. Returns the number of sets, or -1 if
+    they do not fit.
+    """
+    if a.shape[1] == 1:  # a constant width lets the compiler drop the loops over words
+        return _index(a, b, union, sets, slots, table, 1)
+    return _index(a, b, union, sets, slots, table, a.shape[1])
+
+
+@jit(reorder=True)
+def accumulate(a: np.ndarray, b: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    """Add ``a[r, i] * b[r, j]`` to ``out[r, slots[i, j]]``, for every row and every pair."""
+    whole = len(out) - len(out) % _LANES
+    if whole:  # tiles of rows are turned on their side, so that a pair is one vector operation
+        x, y, z = np.empty((a.shape[1], _LANES)), np.empty((b.shape[1], _LANES)), np.empty((out.shape[1], _LANES))
+        for start in range(0, whole, _LANES):
+            _transpose(a[start : start + _LANES], x)
+            _transpose(b[start : start + _LANES], y)
+            _transpose(out[start : start + _LANES], z)
+            for i in range(len(x)):
+                for j in range(len(y)):
+                    slot = np.uint32(slots[i, j])
+                    for lane in range(z.shape[1]):
+                        z[slot, lane] += x[i, lane] * y[j, lane]
+            _transpose(z, out[start : start + _LANES])
+    for r in range(whole, len(out)):
+        for i in range(a.shape[1]):
+            for j in range(b.shape[1]):
+                out[r, np.uint32(slots[i, j])] += a[r, i] * b[r, j]
+
+
+@jit(inline=True)
+def _transpose(source: np.ndarray, out: np.ndarray) -> None:
+    for i in range(source.shape[0]):
+        for j in range(source.shape[1]):
+            out[j, i] = source[i, j]
+
+
+@jit()
+def accumulate_scaled(
+    a: np.ndarray,
+    a_exponents: np.ndarray,
+    b: np.ndarray,
+    b_exponents: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
+    exponents: np.ndarray,
+) -> None:
+    """As :func:`accumulate`, for masses kept as ``values * 2**exponents``."""
+    for r in range(len(out)):
+        for i in range(a.shape[1]):
+            for j in range(b.shape[1]):
+                slot = np.uint32(slots[i, j])
+                out[r, slot], exponents[r, slot] = add(
+                    out[r, slot], exponents[r, slot], a[r, i] * b[r, j], a_exponents[r, i] + b_exponents[r, j]
+                )
+
+
+@jit(reorder=True)
+def fold_scaled(
+    values: np.ndarray,
+    exponents: np.ndarray,
+    masks: np.ndarray,
+    masses: np.ndarray,
+    powers: np.ndarray,
+    ends: np.ndarray,
+    union: bool,
+) -> None:
+    """Combine many sources, unnormalised and in place, into the dense vector ``values * 2**exponents``.
+
+    Focal set ``masks[j]`` has the mass ``masses[j] * 2**powers[j]``, and source s ends before ``ends[s]``.
+    """
+    sums, tops = np.zeros(len(values)), np.full(len(values), ZERO_EXPONENT)
+    start = 0
+    for end in ends:
+        for j in range(start, end):
+            mask, mass, power = masks[j], masses[j], powers[j]
+            for subset in range(len(values)):
+                slot = np.uint64(subset | mask if union else subset & mask)
+                sums[slot], tops[slot] = add(sums[slot], tops[slot], values[subset] * mass, exponents[subset] + power)
+        for subset in range(len(values)):
+            values[subset], exponents[subset] = rescale(sums[subset], tops[subset])
+            sums[subset], tops[subset] = 0.0, ZERO_EXPONENT
+        start = end

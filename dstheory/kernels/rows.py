@@ -1,0 +1,56 @@
+"""Bring rows of masses to a sum of 1."""
+
+import numpy as np
+
+from dstheory._floats import TINY, ZERO_EXPONENT
+from dstheory.kernels._jit import jit
+from dstheory.kernels.scaled import power_of_two, rescale
+
+
+@jit(reorder=True, inline=True)
+def normalize_row(row: np.ndarray) -> float:
+    """Divide by the mass that is there, and return it. Dividing by 1 − κ instead would drift in high conflict."""
+    total = 0.0
+    for i in range(len(row)):
+        total += row[i]
+    if total > 0:
+        for i in range(len(row)):
+            row[i] /= total
+    return total
+
+
+@jit(inline=True)
+def count_tiny(row: np.ndarray) -> int:
+    count = 0
+    for i in range(len(row)):
+        count += (row[i] > 0) & (row[i] < TINY)
+    return count
+
+
+@jit()
+def normalize_rows(values: np.ndarray, alive: np.ndarray) -> int:
+    """Divide each row by its sum, in place, and set ``alive`` to whether that sum was above 0.
+
+    Returns the number of masses that are now so small that the product of two could underflow.
+    """
+    tiny = 0
+    for r in range(len(values)):
+        alive[r] = normalize_row(values[r]) > 0
+        tiny += count_tiny(values[r])
+    return tiny
+
+
+@jit(reorder=True)
+def normalize_scaled_rows(values: np.ndarray, exponents: np.ndarray, alive: np.ndarray) -> None:
+    """As :func:`normalize_rows`, for masses kept as ``values * 2**exponents``."""
+    for r in range(len(values)):
+        row, powers, top, total = values[r], exponents[r], ZERO_EXPONENT, 0.0
+        for i in range(len(row)):
+            row[i], powers[i] = rescale(row[i], powers[i])
+            top = max(top, powers[i])
+        for i in range(len(row)):
+            total += row[i] * power_of_two(powers[i] - top)
+        alive[r] = total > 0
+        if total > 0:
+            for i in range(len(row)):
+                row[i], powers[i] = rescale(row[i] / total, powers[i] - top)

@@ -1,0 +1,60 @@
+"""Dempster's rule in closed form, for masses on single labels and Ω.
+
+A mass is a vector: one entry for each label that takes part, then Ω.
+"""
+
+import numpy as np
+
+from dstheory.kernels._jit import jit
+from dstheory.kernels.rows import count_tiny, normalize_row
+
+
+@jit(reorder=True, inline=True)
+def _intersect(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    last = len(a) - 1
+    a_omega, b_omega = a[last], b[last]
+    for i in range(last):
+        out[i] = a[i] * (b[i] + b_omega) + b[i] * a_omega
+    out[last] = a_omega * b_omega
+
+
+@jit(inline=True)
+def dempster_singletons(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> float:
+    r"""Write :math:`a \oplus b` to ``out``, which may be ``a`` or ``b``, and return the mass that survives, 1 − κ.
+
+    .. math:: m(k) \propto a(k)b(k) + a(k)b(\Omega) + a(\Omega)b(k), \quad m(\Omega) \propto a(\Omega)b(\Omega)
+
+    The last entry of each vector is Ω. In total conflict, ``out`` is all zero.
+    """
+    _intersect(a, b, out)
+    return normalize_row(out)
+
+
+@jit(inline=True)
+def singleton_conflict(a: np.ndarray, b: np.ndarray) -> float:
+    r"""Return :math:`\kappa = \sum_{j \ne k} a(j)b(k)`. Nothing is subtracted, so a tiny κ keeps its digits."""
+    conflict = a_before = b_before = 0.0
+    for i in range(len(a) - 1):
+        conflict += a[i] * b_before + b[i] * a_before
+        a_before += a[i]
+        b_before += b[i]
+    return conflict
+
+
+@jit()
+def combine_singleton_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, alive: np.ndarray, keep_empty: bool) -> int:
+    """Combine row by row; ``alive`` and the result are those of :func:`normalize_rows`.
+
+    This is Dempster's rule or, with ``keep_empty``, the conjunctive rule, for which column 0 is ∅.
+    """
+    tiny = 0
+    for r in range(len(out)):
+        if keep_empty:
+            x, y = a[r, 1:], b[r, 1:]
+            _intersect(x, y, out[r, 1:])
+            out[r, 0] = singleton_conflict(x, y) + a[r, 0] + b[r, 0] * (1 - a[r, 0])
+            alive[r] = normalize_row(out[r]) > 0
+        else:
+            alive[r] = dempster_singletons(a[r], b[r], out[r]) > 0
+        tiny += count_tiny(out[r])
+    return tiny

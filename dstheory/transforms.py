@@ -1,0 +1,77 @@
+"""Masses as dense set functions, and back."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from dstheory import _limits
+from dstheory._masses import Kind, Masses
+from dstheory._storage.checks import checked_table, real_array
+from dstheory._storage.family import Family
+from dstheory._storage.store import as_table
+from dstheory.frame import Frame
+
+M = TypeVar("M", bound=Masses[Any])
+
+_NEGATIVE_TOLERANCE = 1e-9
+
+
+def _check(kind: str, labels: int) -> None:
+    if kind not in get_args(Kind):
+        raise ValueError(f"kind must be one of {', '.join(map(repr, get_args(Kind)))}; got {kind!r}")
+    _limits.check_dense(labels)
+
+
+def to_dense(masses: Masses[Any], kind: Kind) -> np.ndarray:
+    labels = len(masses.frame)
+    _check(kind, labels)
+    table = as_table(masses._store, labels)
+    _limits.check_cells(len(table), 1 << labels, table.values.size)
+    vectors = table.spread(Family(labels)).floats()
+    if kind != "mass":
+        from dstheory import kernels
+
+        if kind in ("belief", "plausibility"):
+            vectors[:, 0] = 0
+        kernels.moebius(vectors, kind == "commonality", False)
+        np.minimum(vectors, 1.0, out=vectors)
+        if kind == "plausibility":  # pl(A) = bel(Ω) − bel(Ω ∖ A), and reversing a vector takes complements
+            vectors = vectors[:, -1:] - vectors[:, ::-1]
+    return vectors if masses._is_batch else vectors[0]
+
+
+def from_dense(cls: type[M], frame: Frame | Iterable[Hashable], vector: Any, kind: Kind, normalize: bool) -> M:
+    frame = frame if isinstance(frame, Frame) else Frame(frame)
+    _check(kind, len(frame))
+    family, vectors = Family(len(frame)), real_array(vector, f"{kind} values")
+    if vectors.ndim != 1 + cls._is_batch or vectors.shape[-1] != family.size:
+        wanted = f"(rows, {family.size})" if cls._is_batch else f"({family.size},)"
+        raise ValueError(f"dense values on {len(frame)} labels must have the shape {wanted}, got {vectors.shape}")
+    vectors = vectors.reshape(-1, family.size)
+    if kind != "mass":
+        vectors = _masses_of(vectors, kind, frame)
+    return cls._wrap(frame, checked_table(family, vectors, normalize, frame._name, cls._is_batch))
+
+
+def _masses_of(vectors: np.ndarray, kind: Kind, frame: Frame) -> np.ndarray:
+    from dstheory import kernels
+
+    if not (finite := np.isfinite(vectors)).all():
+        raise ValueError(f"{kind} values must be finite, got {vectors[~finite][0]}")
+    leaves_out_empty = kind in ("belief", "plausibility")
+    if leaves_out_empty and (stray := abs(vectors[:, 0]) > _NEGATIVE_TOLERANCE).any():
+        raise ValueError(f"the {kind} of ∅ must be 0, got {vectors[stray, 0][0]}")
+    # Undoing the sums leaves rounding errors in proportion to the numbers that are subtracted.
+    dust = 8 * np.finfo(float).eps * np.sqrt(vectors.shape[1]) * (1.0 if kind == "plausibility" else abs(vectors))
+    on_empty = 1 - vectors[:, -1]
+    if kind == "plausibility":
+        vectors = vectors[:, -1:] - vectors[:, ::-1]
+    kernels.moebius(vectors, kind == "commonality", True)
+    if leaves_out_empty:
+        vectors[:, 0] = np.where(abs(on_empty) > 64 * np.finfo(float).eps, on_empty, 0)
+    if (lowest := vectors.min(initial=0)) < -_NEGATIVE_TOLERANCE:
+        subset = frame._name(int(vectors.argmin()) % vectors.shape[1])
+        raise ValueError(f"these values are no {kind} function: they give {subset} the mass {lowest:.6g}")
+    vectors[vectors <= dust] = 0
+    return vectors
