@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from itertools import chain
 from types import ModuleType
+from typing import cast
 
 import numpy as np
 
@@ -75,10 +76,10 @@ def normalized_dict(masses: dict[int, Number]) -> dict[int, Number]:
 
 def product(a: Store, b: Store, labels: int, union: bool, keep_empty: bool) -> Store:
     """Send the product of each pair of masses to the intersection of their sets, or to the union."""
-    if not (isinstance(a, dict) and isinstance(b, dict) and len(a) * len(b) <= _DICT_PAIRS):
+    if type(a) is not dict or type(b) is not dict or len(a) * len(b) > _DICT_PAIRS:
         return _tables().combine_tables(as_table(a, labels), as_table(b, labels), union, keep_empty)
     out: dict[int, Number] = {}
-    pairs = b.items()
+    pairs = [*b.items()]  # a list is quicker to walk again and again
     for a_mask, x in a.items():
         for b_mask, y in pairs:
             mask = a_mask | b_mask if union else a_mask & b_mask
@@ -96,7 +97,7 @@ def fold(stores: Sequence[Store], labels: int, union: bool, keep_empty: bool) ->
     for i in range(1, len(stores)):
         sets, left = size(result), len(stores) - i
         if i >= dicts_from and left > 4 and left * sets >= _FOLD_WORK and 1 << labels <= 16 * max(sets, 16):
-            return _fold_dense(as_table(result, labels), [as_dict(s) for s in stores[i:]], union, keep_empty)
+            return _fold_dense(as_table(result, labels), cast(list[dict[int, Number]], stores[i:]), union, keep_empty)
         result = settled(product(result, stores[i], labels, union, keep_empty), labels)
     return result
 

@@ -8,7 +8,7 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def jit(*, reorder: bool = False, inline: bool = False) -> Callable[[F], F]:
+def jit(*, reorder: bool = False, inline: bool = False, allocates: bool = False) -> Callable[[F], F]:
     """Compile a function at its first call: serial, without the GIL, and cached on disk where that is possible.
 
     Parameters
@@ -18,12 +18,16 @@ def jit(*, reorder: bool = False, inline: bool = False) -> Callable[[F], F]:
         NaN and infinities keep their meaning.
     inline : bool
         Compile the function into each jitted caller, which saves the cost of passing arrays.
+    allocates : bool
+        Whether the function makes arrays. If not, Numba counts no references: on short rows that costs more than
+        the arithmetic, and it makes threads that share an array wait for each other.
     """
     options = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
         "forceinline": inline,
+        "_nrt": allocates,
     }
 
     def compiled(function: F) -> F:

@@ -13,7 +13,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LANES = 32
 
 
-@jit(inline=True)
+@jit(inline=True, allocates=True)
 def _index(
     a: np.ndarray, b: np.ndarray, union: bool, sets: np.ndarray, slots: np.ndarray, table: np.ndarray, width: int
 ) -> int:
@@ -51,7 +51,7 @@ def _index(
     return count
 
 
-@jit()
+@jit(allocates=True)
 def index_pairs(
     a: np.ndarray, b: np.ndarray, union: bool, sets: np.ndarray, slots: np.ndarray, table: np.ndarray
 ) -> int:
@@ -66,7 +66,7 @@ def index_pairs(
     return _index(a, b, union, sets, slots, table, a.shape[1])
 
 
-@jit(reorder=True)
+@jit(reorder=True, allocates=True)
 def accumulate(a: np.ndarray, b: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
     """Add ``a[r, i] * b[r, j]`` to ``out[r, slots[i, j]]``, for every row and every pair."""
     whole = len(out) - len(out) % _LANES
@@ -115,7 +115,7 @@ def accumulate_scaled(
                 )
 
 
-@jit(reorder=True)
+@jit(reorder=True, allocates=True)
 def fold_scaled(
     values: np.ndarray,
     exponents: np.ndarray,
@@ -134,9 +134,13 @@ def fold_scaled(
     for end in ends:
         for j in range(start, end):
             mask, mass, power = masks[j], masses[j], powers[j]
-            for subset in range(len(values)):
-                slot = np.uint64(subset | mask if union else subset & mask)
-                sums[slot], tops[slot] = add(sums[slot], tops[slot], values[subset] * mass, exponents[subset] + power)
+            if mask == (0 if union else len(values) - 1):  # nothing moves, so this loop is vectorised
+                for i in range(len(values)):
+                    sums[i], tops[i] = add(sums[i], tops[i], values[i] * mass, exponents[i] + power)
+                continue
+            for i in range(len(values)):
+                slot = np.uint64(i | mask if union else i & mask)
+                sums[slot], tops[slot] = add(sums[slot], tops[slot], values[i] * mass, exponents[i] + power)
         for subset in range(len(values)):
             values[subset], exponents[subset] = rescale(sums[subset], tops[subset])
             sums[subset], tops[subset] = 0.0, ZERO_EXPONENT

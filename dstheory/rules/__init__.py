@@ -64,10 +64,9 @@ def combine(masses: Iterable[Any], rule: str = "dempster") -> Any:
     >>> round(combine([yes] * 5000 + [no] * 5000)["no"], 9)
     0.5
     """
-    apply = rule_named(rule)
-    if isinstance(masses, MassFunction):
+    if isinstance(masses, MassFunction) or isinstance(rule, Masses):
         raise TypeError("combine takes a list of sources, as in combine([a, b])")
-    sources = list(masses)
+    apply, sources = rule_named(rule), list(masses)
     if not sources:
         raise ValueError("there is nothing to combine: give at least one mass function")
     for source in sources:

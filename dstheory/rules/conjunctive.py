@@ -36,5 +36,5 @@ def _fold(sources: Sequence[Masses[Any]], union: bool, keep_empty: bool) -> Mass
     if any(source._is_batch for source in sources):
         return reduce(lambda a, b: a._product(b, union, keep_empty), sources)
     frame = sources[0].frame
-    stores = [source._store_on(frame) for source in sources]
+    stores = [m._store if m._frame is frame else m._store_on(frame) for m in sources]
     return sources[0]._wrap(frame, fold(stores, len(frame), union, keep_empty))

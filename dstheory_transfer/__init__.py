@@ -1,0 +1,23 @@
+"""Choose which source rows to train on, given a few labelled target rows, with an evidence tree for each row."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dstheory_transfer.selection import Selection
+    from dstheory_transfer.selector import ReliableInstanceSelector, SelectionWarning
+
+__all__ = ["ReliableInstanceSelector", "Selection", "SelectionWarning"]
+
+_HOMES = {"ReliableInstanceSelector": "selector", "Selection": "selection", "SelectionWarning": "selector"}
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that the command's --help does not wait for scikit-learn.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
