@@ -18,7 +18,9 @@ def check_dense(labels: int) -> None:
 
 def check_pairs(pairs: int) -> None:
     if pairs > PAIRS:
-        raise ValueError(f"this combination has {pairs:,} pairs of focal sets, and the limit is {PAIRS:,}; {FEWER_SETS}")
+        raise ValueError(
+            f"this combination has {pairs:,} pairs of focal sets, and the limit is {PAIRS:,}; {FEWER_SETS}"
+        )
 
 
 def check_cells(rows: int, columns: int, given: int) -> None:

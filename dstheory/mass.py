@@ -119,10 +119,10 @@ class MassFunction(Masses[float]):
             store = store.columns(np.argpartition(-store.floats()[0], most)[:most]).to_dict()
         chosen = heapq.nlargest(most, store, key=lambda mask: split(store[mask])[::-1])
         rows = [(self._frame._name(k), f"{store[k]:.6g}") for k in sorted(chosen, key=self._frame._full.__eq__)]
-        return rows if len(rows) == len(self) else [*rows, ("…", f"{len(self) - len(rows):,} more")]
+        return rows if len(rows) == len(self) else [*rows, (f"… {len(self) - len(rows):,} more", "")]
 
     def _summary(self, most: int = _SHOWN) -> str:
-        return ", ".join(f"{name}: {mass}" for name, mass in self._largest(most))
+        return ", ".join(f"{name}: {mass}" if mass else name for name, mass in self._largest(most))
 
     def __repr__(self) -> str:
         return f"MassFunction({self._summary()})"

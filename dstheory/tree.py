@@ -177,7 +177,9 @@ class EvidenceTree:
                 key = f"{title} ({uses[title] + 1})"
             keys.append(key)
             rule = node._rule if node._children else None
-            graph.add_node(key, name=node._name, mass=node.mass, conflict=node.conflict, discount=node._discount, rule=rule)
+            graph.add_node(
+                key, name=node._name, mass=node.mass, conflict=node.conflict, discount=node._discount, rule=rule
+            )
             if parent >= 0:
                 graph.add_edge(keys[parent], key)
         return graph

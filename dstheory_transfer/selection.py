@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import dstheory as ds
-from dstheory_transfer.evidence.search import Evidence
 from dstheory_transfer.evidence.masses import doubts_of, evidence_tree
+from dstheory_transfer.evidence.search import Evidence
 
 
 class Witnesses(NamedTuple):

@@ -102,7 +102,8 @@ class ReliableInstanceSelector(BaseEstimator):
         """Return a selector that follows the paper's algorithm to the letter, with the paper's β and γ."""
         return cls(beta=beta, gamma=gamma, n_evidence=n_evidence, n_jobs=n_jobs)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        """Raise a ``ValueError`` that names any bad parameter. :meth:`fit` and :meth:`select` call this."""
         rules: list[tuple[str, Any, Callable[[Any], bool], str]] = [
             ("beta", Real, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
             ("gamma", Real, lambda x: 0 < x < math.inf, "a finite number above 0"),
@@ -124,7 +125,7 @@ class ReliableInstanceSelector(BaseEstimator):
         y : array of shape (rows,)
             Class labels.
         """
-        self._check_parameters()
+        self.check_parameters()
         if y is None:
             raise ValueError("y_target is None, but the target rows need their class labels")
         rows, names = _checks.as_rows(X, "X_target"), _checks.column_names(X)
@@ -136,7 +137,7 @@ class ReliableInstanceSelector(BaseEstimator):
         self._witnesses = Witnesses(frame_of(classes), codes, _index_of(X, len(rows)))
         self.classes_ = np.array(classes)
         self.n_features_in_ = rows.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.fromiter(names, object)
         return self
@@ -168,7 +169,7 @@ class ReliableInstanceSelector(BaseEstimator):
             If γ sees the rows as far from the whole target, no row is kept, or a class loses all its rows.
         """
         check_is_fitted(self)
-        self._check_parameters()
+        self.check_parameters()
         if self.gamma != self._search.gamma:
             raise ValueError(f"gamma has changed from {self._search.gamma} to {self.gamma} since fit; call fit again")
         names = getattr(self, "feature_names_in_", None)
@@ -178,7 +179,9 @@ class ReliableInstanceSelector(BaseEstimator):
             raise ValueError(f"X_source has {rows.shape[1]} features, but X_target has {self.n_features_in_}")
         labels = None if y_source is None else _checks.as_labels(y_source, len(rows), "y_source")
         groups = (
-            (np.zeros(len(rows), np.int8), ["source"]) if domains is None else _checks.as_codes(domains, len(rows), "domains")
+            (np.zeros(len(rows), np.int8), ["source"])
+            if domains is None
+            else _checks.as_codes(domains, len(rows), "domains")
         )
         try:
             evidence = self._search.run(rows, int(self.n_evidence), self.n_jobs, progress)

@@ -75,7 +75,9 @@ def test_total_conflict_is_an_error(frame, make):
 
 @pytest.mark.parametrize("third", ["c", ("a", "b")])
 def test_a_batch_names_every_row_in_total_conflict(frame, third):
-    a, b, c = (ds.MassArray(frame, ["a", "b", third], np.eye(3)[rows]) for rows in ([0] * 4, [0, 1, 0, 0], [0, 0, 0, 1]))
+    a, b, c = (
+        ds.MassArray(frame, ["a", "b", third], np.eye(3)[rows]) for rows in ([0] * 4, [0, 1, 0, 0], [0, 0, 0, 1])
+    )
     with pytest.raises(ds.TotalConflictError, match="in row 1:"):
         a & b
     with pytest.raises(ds.TotalConflictError, match="in rows 1, 3:") as caught:

@@ -27,7 +27,9 @@ def blobs(sources=300, targets=40, features=6, seed=0):
 
 def assert_literal(X, T, y, prefer_ours=False, **parameters):
     selection = published(**parameters).fit(T, y).select(X)
-    picks, ignorance, conflict = naive.paper(X, T, y, prefer=selection._evidence.picks if prefer_ours else None, **parameters)
+    picks, ignorance, conflict = naive.paper(
+        X, T, y, prefer=selection._evidence.picks if prefer_ours else None, **parameters
+    )
     assert selection.ignorance == pytest.approx(ignorance, abs=1e-5)
     assert selection.conflict == pytest.approx(conflict, abs=1e-5)
     return selection._evidence.picks, picks
@@ -135,7 +137,10 @@ def test_a_selection_agrees_with_itself():
 def test_dataframes_are_matched_by_column_and_keep_their_index():
     X, T, y = blobs(20)
     columns = list("abcdef")
-    source, target = pd.DataFrame(X, list("ABCDEFGHIJKLMNOPQRST"), columns), pd.DataFrame(T, np.arange(40) + 900, columns)
+    source, target = (
+        pd.DataFrame(X, list("ABCDEFGHIJKLMNOPQRST"), columns),
+        pd.DataFrame(T, np.arange(40) + 900, columns),
+    )
     selector = published().fit(target, pd.Series(y))
     selection = selector.select(source[columns[::-1]].astype("Float64"))
     assert selection.ignorance == pytest.approx(published().fit(T, y).select(X).ignorance)

@@ -29,7 +29,13 @@ def test_a_label_comes_before_a_collection():
 
 @pytest.mark.parametrize(
     ("labels", "shown"),
-    [([], "at least one"), ("abc", "never split"), (["a", "a"], "'a' stands twice"), ([...], "Ellipsis"), ([np.nan], "nan")],
+    [
+        ([], "at least one"),
+        ("abc", "never split"),
+        (["a", "a"], "'a' stands twice"),
+        ([...], "Ellipsis"),
+        ([np.nan], "nan"),
+    ],
 )
 def test_bad_frames_are_refused(labels, shown):
     with pytest.raises(ValueError, match=shown):

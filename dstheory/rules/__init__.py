@@ -26,7 +26,7 @@ def rule_named(name: str) -> Rule:
 
 
 @overload
-def combine(masses: Iterable[MassFunction], rule: str = ...) -> MassFunction: ...
+def combine(masses: Iterable[MassFunction], rule: str = ...) -> MassFunction: ...  # type: ignore[overload-overlap]
 @overload
 def combine(masses: Iterable[MassFunction | MassArray], rule: str = ...) -> MassArray: ...
 def combine(masses: Iterable[Any], rule: str = "dempster") -> Any:

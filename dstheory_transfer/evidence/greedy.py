@@ -48,7 +48,9 @@ def _ordered(bits: np.int32) -> np.int32:
 
 
 @jit(reorder=True)
-def _bound_gains(K: np.ndarray, crowding: np.ndarray, size: int, errors: tuple[float, float], gains: np.ndarray) -> float:
+def _bound_gains(
+    K: np.ndarray, crowding: np.ndarray, size: int, errors: tuple[float, float], gains: np.ndarray
+) -> float:
     """Write each row's highest possible gain, and return the highest gain that some row is sure of."""
     K_up, K_down = f4(1 + errors[0]), f4(1 - errors[0])
     crowding_up, crowding_down = f4((1 + errors[1]) / size), f4((1 - errors[1]) / size)
@@ -56,7 +58,7 @@ def _bound_gains(K: np.ndarray, crowding: np.ndarray, size: int, errors: tuple[f
     for j in range(len(K)):
         gains[j] = K[j] * K_up - crowding[j] * crowding_down
         surest = max(surest, _ordered(f4(K[j] * K_down - crowding[j] * crowding_up).view(np.int32)))
-    return np.int32(_ordered(surest)).view(f4) - _RESOLUTION * size
+    return float(np.int32(_ordered(surest)).view(f4)) - _RESOLUTION * size
 
 
 @jit()

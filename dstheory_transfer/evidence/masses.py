@@ -62,9 +62,7 @@ def frame_of(classes: Sequence[Hashable]) -> ds.Frame:
     return ds.Frame(classes if len(classes) > 1 else [*classes, _Unseen.CLASS])
 
 
-def evidence_tree(
-    frame: ds.Frame, name: str, evidences: Sequence[tuple[str, Hashable, float]]
-) -> ds.EvidenceTree:
+def evidence_tree(frame: ds.Frame, name: str, evidences: Sequence[tuple[str, Hashable, float]]) -> ds.EvidenceTree:
     """Build set → class subsets → evidences (Eq. 10), from each evidence's name, class and doubt."""
     subsets: dict[Hashable, list[ds.EvidenceTree]] = {}
     for row, label, doubt in evidences:

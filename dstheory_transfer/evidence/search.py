@@ -85,7 +85,9 @@ class EvidenceSearch:
 
     def typical_distance(self, X: np.ndarray) -> float:
         """Return the median squared distance from a row to its nearest target row, in an even sample of each side."""
-        some, targets = (np.asarray(A[:: 1 + len(A) // most], float) for A, most in ((X, 50), (self._target.rows, 1000)))
+        some, targets = (
+            np.asarray(A[:: 1 + len(A) // most], float) for A, most in ((X, 50), (self._target.rows, 1000))
+        )
         return float(np.median(cdist(some, targets, "sqeuclidean").min(axis=1)))
 
     def _similarities(self, index: slice | np.ndarray, out: np.ndarray) -> None:

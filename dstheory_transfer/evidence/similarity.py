@@ -77,9 +77,9 @@ def _decay(a: np.float32) -> np.float32:
 
 
 @jit(inline=True)
-def _product_error(norm: float, target: Target) -> float:
+def _product_error(norm: float | np.float32, target: Target) -> float:
     """Only target rows within reach count, so one far outlier does not slow every row."""
-    return target.rounding * (norm + min(target.largest_norm, 2 * (norm + FAR)))
+    return target.rounding * (float(norm) + min(target.largest_norm, 2 * (float(norm) + FAR)))
 
 
 @jit(inline=True)

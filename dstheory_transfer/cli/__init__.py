@@ -1,0 +1,67 @@
+"""The dstheory-transfer command. Each subcommand imports its work when it runs, so that --help is instant."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="dstheory")
+def command() -> None:
+    """Choose which source rows to train on, given a few labelled target rows."""
+
+
+@command.command()
+@click.option("--out", type=_FOLDER, metavar="DIR", help="Save the pictures in this folder.")
+def demo(out: Path | None) -> None:
+    """Run the paper's rule on two small, built-in data sets."""
+    from dstheory_transfer.cli.demonstration import run
+
+    run(out)
+
+
+@command.command()
+@click.argument("sources", nargs=-1, required=True, type=_FILE, metavar="SOURCE...")
+@click.option("--target", required=True, type=_FILE, help="The labelled target rows.")
+@click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="The folder for scores.csv and the kept rows.")
+@click.option("--label", metavar="COLUMN", help="The label column, unless it is called label, class, target or y.")
+@click.option(
+    "--ignore", multiple=True, metavar="COLUMN", help="A column that is no feature, such as an id. Repeatable."
+)
+@click.option("--as-published", is_flag=True, expose_value=False, help="Use the paper's rule, so far the only one.")
+@click.option("--normalize", is_flag=True, help="Scale each row to unit length before scoring.")
+@click.option("--beta", default=0.3, help="The most ignorance that a kept row may have.")
+@click.option("--gamma", default=0.7, help="The kernel's scale. The paper's value suits rows of unit length.")
+@click.option("--n-evidence", default=5, help="The number of target rows that speak about each source row.")
+@click.option("--n-jobs", default=-1, help="The most threads to score with; -1 is one for each core.")
+def select(**options: Any) -> None:
+    """Score each row of the SOURCE files, and write the rows to keep.
+
+    A file is .npz (arrays X and y), .csv, .tsv or .parquet.
+    """
+    from dstheory_transfer.cli.selecting import run
+
+    run(**options)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status. Any failure that a user can mend is one line on stderr."""
+    try:
+        return command.main(arguments, "dstheory-transfer", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        message, status = error.format_message(), error.exit_code
+    except click.Abort:
+        message, status = "interrupted", 130
+    except (ValueError, OSError, MemoryError) as error:
+        message, status = str(error) or "out of memory", 1
+    print("error:", *message.splitlines(), file=sys.stderr)
+    return status
