@@ -24,8 +24,8 @@ def check_pairs(pairs: int) -> None:
 
 
 def check_cells(rows: int, columns: int, given: int) -> None:
-    """A result that is about as large as its `given` input cells is no explosion, whatever its size."""
-    if rows * columns > max(CELLS, 2 * given):
+    """A result that adds at most ∅ and Ω to the `given` columns of an input is no explosion, whatever its size."""
+    if rows * columns > CELLS and columns > given + 2:
         raise ValueError(
             f"the result would hold {rows:,} rows of {columns:,} masses, and the limit is {CELLS:,} masses in all; "
             "work on slices of rows, such as batch[:1000]"

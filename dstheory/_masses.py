@@ -111,7 +111,8 @@ class Masses(Generic[Value]):
         """Return a set function as a vector indexed by bitmask, with bit i for label i. A batch gives a row each.
 
         ``kind`` is ``"mass"``, ``"belief"``, ``"plausibility"``, ``"commonality"`` or ``"implicability"``
-        (belief plus m(∅)). A frame of over 26 labels is refused.
+        (belief plus m(∅)). A frame of over 26 labels is refused. A plausibility is found by subtraction, so one
+        under 1e-15 may read as 0; :meth:`plausibility` keeps its digits.
         """
         from dstheory.transforms import to_dense
 
@@ -160,6 +161,8 @@ def check_same_rows(a: Masses[Any], b: Masses[Any]) -> None:
 
 
 def check_share(value: Any, name: str) -> float:
+    if not isinstance(value, float) and np.ndim(value):
+        raise ValueError(f"{name} must be one number, got {value!r}")
     share = value if isinstance(value, float) else float(real_array(value, name))
     if not 0 <= share <= 1:
         raise ValueError(f"{name} must lie between 0 and 1, got {value!r}")

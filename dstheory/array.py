@@ -23,7 +23,7 @@ _SHOWN_ROWS = 5
 class MassArray(Masses[np.ndarray]):
     """Many mass functions over shared focal sets, with vectorised operations. It is immutable.
 
-    It has :class:`MassFunction`'s methods and operators, which work row by row and give one value for each row.
+    It has :class:`MassFunction`'s queries, discounting and operators, which work row by row.
     A :class:`MassFunction` combined with a batch meets every row. ``batch[7]`` is a row; a slice, or an array of
     positions or flags, is a smaller batch.
 
@@ -57,6 +57,8 @@ class MassArray(Masses[np.ndarray]):
         self._frame = frame = frame if isinstance(frame, Frame) else Frame(frame)
         if isinstance(focal_sets, str | bytes):
             raise ValueError(f"focal_sets takes a list of subsets, and a string is never split; got {focal_sets!r}")
+        if isinstance(focal_sets, set | frozenset):
+            raise ValueError("focal_sets must be in the order of the columns, and a set has no order; give a list")
         family = Family.of(len(frame), [frame._mask(subset) for subset in focal_sets])
         for column, mask in enumerate(family.masks):
             if family.columns[mask] != column:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+__all__ = ["TotalConflictError", "listing"]
+
 
 class TotalConflictError(ValueError):
     """Dempster's rule is undefined, because the sources agree on nothing.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,8 @@ class Frame:
         return mask
 
     def _members(self, mask: int) -> list[Any]:
+        if mask.bit_count() > 256:  # peeling off bits one by one is quadratic
+            return list(compress(self._labels, map(int, bin(mask)[:1:-1])))
         members = []
         while mask:
             lowest = mask & -mask

@@ -98,6 +98,8 @@ class MassFunction(Masses[float]):
 
     def isclose(self, other: MassFunction, *, tolerance: float = 1e-9) -> bool:
         """Return whether no subset's mass differs by more than ``tolerance``. ``==`` compares exactly."""
+        if not isinstance(other, MassFunction):
+            raise TypeError(f"isclose compares two mass functions, got a {type(other).__name__}")
         mine, theirs = as_dict(self._store), as_dict(other._store_on(self._frame))
         return all(abs(float(mine.get(k, 0.0)) - float(theirs.get(k, 0.0))) <= tolerance for k in {*mine, *theirs})
 

@@ -57,8 +57,16 @@ class _BlasHold:
         self.restore = ExitStack()
 
     def forget_other_threads(self) -> None:
+        if self.callers:
+            _on_own_thread(self.restore.close)
         self.lock, self.callers = threading.Lock(), 0
-        self.restore.close()
+
+
+def _on_own_thread(action: Callable[[], object]) -> None:
+    """While the thread that set a limit lives, threadpoolctl lets no other thread lift it."""
+    thread = threading.Thread(target=action)
+    thread.start()
+    thread.join()
 
 
 _hold = _BlasHold()
@@ -72,7 +80,7 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread for each caller, so that a pool of callers does not oversubscribe the cores."""
     with _hold.lock:
         if not _hold.callers:
-            _hold.restore.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _on_own_thread(lambda: _hold.restore.enter_context(_controller().limit(limits=1, user_api="blas")))
         _hold.callers += 1
     try:
         yield
@@ -80,4 +88,4 @@ def serial_blas() -> Iterator[None]:
         with _hold.lock:
             _hold.callers -= 1
             if not _hold.callers:
-                _hold.restore.close()
+                _on_own_thread(_hold.restore.close)

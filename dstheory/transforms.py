@@ -7,14 +7,12 @@ import numpy as np
 
 from dstheory import _limits
 from dstheory._masses import Kind, Masses
-from dstheory._storage.checks import checked_table, real_array
+from dstheory._storage.checks import ROUNDING, SUM_TOLERANCE, checked_table, real_array
 from dstheory._storage.family import Family
 from dstheory._storage.store import as_table
 from dstheory.frame import Frame
 
 M = TypeVar("M", bound=Masses[Any])
-
-_NEGATIVE_TOLERANCE = 1e-9
 
 
 def _check(kind: str, labels: int) -> None:
@@ -27,7 +25,7 @@ def to_dense(masses: Masses[Any], kind: Kind) -> np.ndarray:
     labels = len(masses.frame)
     _check(kind, labels)
     table = as_table(masses._store, labels)
-    _limits.check_cells(len(table), 1 << labels, table.values.size)
+    _limits.check_cells(len(table), 1 << labels, table.family.size)
     vectors = table.spread(Family(labels)).floats()
     if kind != "mass":
         from dstheory import kernels
@@ -60,7 +58,7 @@ def _masses_of(vectors: np.ndarray, kind: Kind, frame: Frame) -> np.ndarray:
     if not (finite := np.isfinite(vectors)).all():
         raise ValueError(f"{kind} values must be finite, got {vectors[~finite][0]}")
     leaves_out_empty = kind in ("belief", "plausibility")
-    if leaves_out_empty and (stray := abs(vectors[:, 0]) > _NEGATIVE_TOLERANCE).any():
+    if leaves_out_empty and (stray := abs(vectors[:, 0]) > SUM_TOLERANCE).any():
         raise ValueError(f"the {kind} of ∅ must be 0, got {vectors[stray, 0][0]}")
     # Undoing the sums leaves rounding errors in proportion to the numbers that are subtracted.
     dust = 8 * np.finfo(float).eps * np.sqrt(vectors.shape[1]) * (1.0 if kind == "plausibility" else abs(vectors))
@@ -70,8 +68,10 @@ def _masses_of(vectors: np.ndarray, kind: Kind, frame: Frame) -> np.ndarray:
     kernels.moebius(vectors, kind == "commonality", True)
     if leaves_out_empty:
         vectors[:, 0] = np.where(abs(on_empty) > 64 * np.finfo(float).eps, on_empty, 0)
-    if (lowest := vectors.min(initial=0)) < -_NEGATIVE_TOLERANCE:
+    if (lowest := vectors.min(initial=0)) < -SUM_TOLERANCE:
         subset = frame._name(int(vectors.argmin()) % vectors.shape[1])
         raise ValueError(f"these values are no {kind} function: they give {subset} the mass {lowest:.6g}")
+    totals = vectors.sum(axis=1, keepdims=True)
     vectors[vectors <= dust] = 0
-    return vectors
+    left = vectors.sum(axis=1, keepdims=True)
+    return vectors * np.divide(totals, left, out=np.ones_like(left), where=(left - totals > ROUNDING) & (totals > 0))

@@ -144,6 +144,10 @@ class EvidenceTree:
             raise KeyError(f"{len(found) or 'no'} children are named {name!r}; the names are {names}")
         return found[0]
 
+    def __contains__(self, name: object) -> bool:
+        """Say whether a child has this name."""
+        return any(child._name == name for child in self._children)
+
     def __iter__(self) -> Iterator[EvidenceTree]:
         """Yield this node and all below it, each parent before its children."""
         return (node for node, _, _ in self._walk())

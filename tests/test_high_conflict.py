@@ -1,6 +1,7 @@
 """The inputs on which belief-function libraries usually go wrong, for both value types and around each word size."""
 
 import operator
+from decimal import Decimal
 from functools import reduce
 
 import naive
@@ -151,6 +152,34 @@ def test_a_batch_too_large_to_hold_is_refused():
     batch = as_batch(ds.Frame(range(20)), {0: 0.5, ...: 0.5}, rows=10_000)
     with pytest.raises(ValueError, match=r"limit is 268,435,456.*slices"):
         batch.to_dense()
+
+
+def test_a_batch_that_doubles_with_each_source_is_refused(monkeypatch):
+    monkeypatch.setattr("dstheory._limits.CELLS", 2**16)
+    frame = ds.Frame(range(16))
+    sources = [as_batch(frame, {frozenset(frame) - {label}: 0.5, ...: 0.5}, rows=100) for label in frame]
+    with pytest.raises(ValueError, match="100 rows of 1,024 masses"):
+        ds.combine(sources)
+    large = as_batch(frame, {0: 0.5, (0, 1): 0.5}, rows=2**16)
+    assert large.discount(rate=0.1).ignorance == approx(0.1)
+
+
+@pytest.mark.parametrize("labels", [8, 15])
+@pytest.mark.parametrize("doubt", [1e-3, 1e-17, 1e-200])
+def test_a_union_of_dense_rows_keeps_the_slivers_that_later_evidence_revives(labels, doubt):
+    frame = ds.Frame(range(labels))
+    x, y, z = (ds.MassFunction(frame, {label: 1 - doubt, ...: doubt}) for label in range(3))
+    X, Y = (ds.MassArray.from_dense(frame, [m.to_dense()]) for m in (x, y))
+    assert_same(
+        ((X | Y) & z)[0],
+        naive.combine([naive.combine([naive.exact(x), naive.exact(y)], "disjunctive"), naive.exact(z)]),
+        1e-9,
+    )
+
+
+def test_a_mass_that_no_float_can_hold_is_not_taken_for_zero(make):
+    with pytest.raises(ValueError, match="too small for a float"):
+        make(ds.Frame(["a", "b"]), {"a": 1, "b": Decimal("1e-400")})
 
 
 def test_full_power_sets_stay_right_in_high_conflict():

@@ -91,3 +91,9 @@ def test_bad_trees_are_refused_when_built(sources):
         ds.EvidenceTree({"a": 0.5})
     with pytest.raises(KeyError, match="no children are named 'sonar'"):
         ds.EvidenceTree({"radar": sources[0]})["sonar"]
+
+
+def test_membership_is_by_a_childs_name():
+    tree = ds.EvidenceTree({"radar": ds.MassFunction(["a", "b"], {"a": 1.0})})
+    assert "radar" in tree
+    assert "lidar" not in tree

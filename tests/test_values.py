@@ -207,3 +207,28 @@ def test_labels_stay_text_in_a_notebook():
     for value in (m, ds.MassArray(m.frame, ["<b>"], [[1]]), ds.EvidenceTree([m], name="<b>")):
         assert "<b>" not in value._repr_html_()
         assert "&lt;b&gt;" in value._repr_html_()
+
+
+@pytest.mark.parametrize("kind", ["belief", "plausibility", "commonality", "implicability"])
+@pytest.mark.parametrize("labels", [4, 8])
+def test_a_set_function_in_float32_is_accepted(kind, labels):
+    rng = np.random.default_rng(0)
+    for m in (random_mass(rng, range(labels), 4) for _ in range(20)):
+        assert ds.MassFunction.from_dense(m.frame, m.to_dense(kind).astype("f4"), kind).isclose(m, tolerance=1e-5)
+
+
+def test_input_that_would_be_misread_is_refused():
+    batch = ds.MassArray(["a", "b"], ["a", "b"], [[0.2, 0.8], [1, 0]])
+    with pytest.raises(ValueError, match="a set has no order"):
+        ds.MassArray(batch.frame, {"a", "b"}, batch.values)
+    with pytest.raises(ValueError, match="masked"):
+        ds.MassArray(batch.frame, ["a", "b"], np.ma.masked_equal(batch.values, 0))
+    with pytest.raises(TypeError, match="got a MassArray"):
+        batch[0].isclose(batch)
+    with pytest.raises(ValueError, match="discount must be one number"):
+        ds.EvidenceTree([batch], discount=[0.1, 0.2])
+
+
+def test_a_large_focal_set_lists_its_labels():
+    thirds = frozenset(range(0, 3000, 3))
+    assert ds.MassFunction(range(3000), {thirds: 1.0}).items() == [(thirds, 1.0)]

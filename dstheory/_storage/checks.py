@@ -30,12 +30,22 @@ def _bad_sum(total: float, where: str = "") -> ValueError:
 
 def real_array(values: Any, what: str) -> np.ndarray:
     """Return a new C-ordered float array. Text and complex numbers are refused, where NumPy would convert them."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{what} must be real numbers, but some are masked (missing)")
     array = np.asarray(values)
     if array.dtype.kind not in "fiub":
         for value in array.ravel().tolist():
             if not isinstance(value, Real | Decimal):
                 raise ValueError(f"{what} must be real numbers, got {value!r}")
+            _as_float(value)
     return np.array(array, float, order="C")
+
+
+def _as_float(value: Any) -> float:
+    """A Fraction or a Decimal that became 0 could turn high conflict into total conflict."""
+    if not (number := float(value)) and value:
+        raise ValueError(f"{value!r} is too small for a float; the least is 5e-324")
+    return number
 
 
 def checked_dict(items: Iterable[tuple[int, Any]], normalize: bool, name: Namer) -> dict[int, Number]:
@@ -44,7 +54,7 @@ def checked_dict(items: Iterable[tuple[int, Any]], normalize: bool, name: Namer)
     for mask, value in items:
         if not isinstance(value, float | int | Real | Decimal) or not 0 <= float(value) < inf:
             raise _bad_mass(value, name(mask))
-        if number := float(value):
+        if number := _as_float(value):
             given.append((mask, number))
     total = sum(value for _, value in given)
     if not given or not (normalize or abs(total - 1) <= SUM_TOLERANCE):

@@ -9,19 +9,24 @@ from dstheory._storage.normalize import block_rows, finished, normalized
 from dstheory._storage.table import Table, split_array
 from dstheory.parallel import map_blocks
 
+_LEAST_UNION_IGNORANCE = 1e-5
+
 
 def combine_tables(a: Table, b: Table, union: bool, keep_empty: bool) -> Table:
     """A table of one row meets every row of the other."""
     if len(a) != len(b):
-        rows = len(a) if len(b) == 1 else len(b)
-        _limits.check_cells(rows, max(a.family.size, b.family.size), a.values.size + b.values.size)
-        a, b = (t if len(t) == rows else t.rows(np.zeros(rows, int)) for t in (a, b))
+        batch, single = (a, b) if len(b) == 1 else (b, a)
+        _limits.check_cells(len(batch), single.family.size, batch.family.size)
+        a, b = (t if t is batch else t.rows(np.zeros(len(batch), int)) for t in (a, b))
     labels, pairs = a.family.labels, a.family.size * b.family.size
     plain = a.exponents is None and b.exponents is None
     if plain and not union and a.family.is_singletons and b.family.is_singletons:
         return _singletons(a, b, keep_empty)
     if labels <= _limits.DENSE_LABELS and pairs > min(max(2**15, 16 << labels), _limits.PAIRS):
-        return _dense(a, b, union, keep_empty, plain)
+        result = _dense(a, b, union, keep_empty, plain)
+        if not union or (result.floats(-1) >= _LEAST_UNION_IGNORANCE).all():
+            return result
+        a, b = (t.columns(np.flatnonzero(t.values.any(axis=0))) for t in (a, b))
     return _pairwise(a, b, union, keep_empty, plain)
 
 
@@ -56,7 +61,7 @@ def _index(a: Family, b: Family, union: bool) -> tuple[Family, np.ndarray]:
 
 def _pairwise(a: Table, b: Table, union: bool, keep_empty: bool, plain: bool) -> Table:
     family, slots = _index(a.family, b.family, union)
-    _limits.check_cells(len(a), family.size, a.values.size + b.values.size)
+    _limits.check_cells(len(a), family.size, max(a.family.size, b.family.size))
     out, exponents = np.zeros((len(a), family.size)), None
     if plain:
 
@@ -77,9 +82,10 @@ def _dense(a: Table, b: Table, union: bool, keep_empty: bool, plain: bool) -> Ta
 
     Undoing the transform subtracts, so a mass is accurate relative to its set's commonality rather than to itself.
     That is all that Dempster's rule needs, at any conflict: no set but ∅ has a commonality above the surviving mass.
+    For unions the error is relative to 1. That is as good only while m(Ω), the least commonality, is not tiny.
     """
     family = Family(a.family.labels)
-    _limits.check_cells(len(a), family.size, a.values.size + b.values.size)
+    _limits.check_cells(len(a), family.size, max(a.family.size, b.family.size))
     a, b = a.spread(family), b.spread(family)
     counts = None
     if not (_is_full(a.values) and _is_full(b.values)):

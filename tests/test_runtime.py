@@ -1,0 +1,157 @@
+"""Imports, threads, forks and read-only installs."""
+
+import ast
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_info
+
+import dstheory
+import dstheory_transfer
+from dstheory.parallel import map_blocks, serial_blas, thread_count
+
+PACKAGES = [Path(package.__file__).parent for package in (dstheory, dstheory_transfer)]
+
+# A module imports only from its own line and from the lines above it.
+LAYERS = [
+    "dstheory.errors dstheory._limits dstheory._floats dstheory.parallel",
+    "dstheory.kernels",
+    "dstheory.frame dstheory._storage",
+    "dstheory._masses dstheory.mass dstheory.array",
+    "dstheory.transforms",
+    "dstheory.rules",
+    "dstheory.tree",
+    "dstheory",
+    "dstheory_transfer._checks dstheory_transfer.datasets",
+    "dstheory_transfer.evidence",
+    "dstheory_transfer.selection dstheory_transfer.selector",
+    "dstheory_transfer",
+    "dstheory_transfer.inputs",
+    "dstheory_transfer.report",
+    "dstheory_transfer.cli dstheory_transfer.__main__",
+]
+DELEGATIONS = {("dstheory._masses", "dstheory.transforms")}  # m.to_dense() and from_dense()
+
+WORK = """
+import numpy as np, dstheory as ds
+from dstheory_transfer import ReliableInstanceSelector
+
+rng = np.random.default_rng(0)
+batch = ds.MassArray(range(3), [0, (0, 1), ...], rng.dirichlet(np.ones(3), 300_000))
+X = rng.normal(0, 0.5, (3000, 4))
+
+def work(_=None):
+    selection = ReliableInstanceSelector.as_published().fit(X[:50], np.arange(50) % 2).select(X)
+    return float((batch & batch).ignorance.sum() + selection.ignorance.sum())
+"""
+
+
+def imports():
+    """Yield each of the project's modules with each dotted name that it takes from the project."""
+    for package in PACKAGES:
+        for path in package.rglob("*.py"):
+            module = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                    names = (prefix + alias.name for alias in node.names)
+                    yield from ((module, name) for name in names if name.startswith("dstheory"))
+
+
+def test_imports_point_one_way():
+    lines = {unit: line for line, units in enumerate(LAYERS) for unit in units.split()}
+    pairs = {tuple(".".join(name.split(".")[:2]) for name in pair) for pair in imports()}
+    assert {(user, used) for user, used in pairs if lines[used] > lines[user]} == DELEGATIONS
+
+
+def test_the_transfer_package_uses_only_public_names():
+    used = {name for module, name in imports() if "_transfer" in module and name.startswith("dstheory.")}
+    assert used
+    for module, _, name in (name.rpartition(".") for name in used):
+        assert "._" not in module
+        assert name in import_module(module).__all__
+
+
+def test_small_jobs_load_no_heavy_library(python):
+    loaded = python("""
+        import sys, dstheory as ds, dstheory_transfer.cli
+        m = ds.MassFunction(["a", "b"], {"a": 0.5, ...: 0.5})
+        str(ds.EvidenceTree([m & m, m | m], discount=0.1))
+        print(sorted({"numba", "scipy", "sklearn", "networkx", "pandas"} & set(sys.modules)))
+    """)
+    assert loaded == "[]"
+
+
+def test_kernels_work_with_nowhere_to_cache(python, tmp_path):
+    # A file where each cache folder would go stops even root, whom permissions do not.
+    for package in PACKAGES:
+        copy = shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+        for module in copy.rglob("__init__.py"):
+            module.with_name("__pycache__").touch()
+    nowhere = str(tmp_path / "dstheory" / "__pycache__" / "home")
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
+    home, total = python(WORK + "print(ds.__path__[0]); print(work())", PYTHONPATH=str(tmp_path), **places).splitlines()
+    assert Path(home).parent.samefile(tmp_path)
+    assert float(total) == pytest.approx(float(python(WORK + "print(work())", PYTHONSAFEPATH="1")))
+
+
+def test_kernels_work_from_several_threads(python):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+print(set(ThreadPoolExecutor(4).map(work, range(8))) == {work()})
+"""
+    assert python(WORK + code) == "True"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_kernels_work_after_a_fork(python):
+    code = """
+import multiprocessing
+from dstheory.parallel import serial_blas
+from threadpoolctl import threadpool_info
+
+def threads():
+    return [library["num_threads"] for library in threadpool_info()]
+
+first, before = work(), threads()
+with serial_blas(), multiprocessing.get_context("fork").Pool(2) as pool:
+    print(set(pool.map(work, range(4))) == {first}, pool.apply(threads) == before)
+"""
+    assert python(WORK + code) == "True True"
+
+
+def test_blas_is_restored_when_the_first_caller_leaves_first():
+    def threads():
+        return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+
+    def second_caller():
+        with serial_blas():
+            entered.set()
+            left.wait(60)
+            return threads()
+
+    with serial_blas():
+        pass
+    before, entered, left = threads(), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        with serial_blas():
+            held = pool.submit(second_caller)
+            entered.wait(60)
+        left.set()
+        assert set(held.result()) <= {1}
+    assert threads() == before
+
+
+def test_the_pool_obeys_n_jobs_affinity_and_numbas_setting(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    assert [thread_count(n) for n in (None, -1, -2, -99, 1, 4, 99)] == [6, 6, 5, 1, 1, 4, 6]
+    meeting = threading.Barrier(6)  # passes only if six blocks run at once
+    assert sorted(map_blocks(lambda _: meeting.wait(60), 60, 10)) == list(range(6))
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
+    assert thread_count() == 3
