@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dstheory_transfer.selection import Selection
-    from dstheory_transfer.selector import ReliableInstanceSelector, SelectionWarning
+    from dstheory_transfer.selector import ReliableInstanceSelector, ScaleWarning, SelectionWarning
 
-__all__ = ["ReliableInstanceSelector", "Selection", "SelectionWarning"]
+__all__ = ["ReliableInstanceSelector", "ScaleWarning", "Selection", "SelectionWarning"]
 
-_HOMES = {"ReliableInstanceSelector": "selector", "Selection": "selection", "SelectionWarning": "selector"}
+_HOMES = {
+    "ReliableInstanceSelector": "selector",
+    "ScaleWarning": "selector",
+    "Selection": "selection",
+    "SelectionWarning": "selector",
+}
 
 
 def __getattr__(name: str) -> Any:

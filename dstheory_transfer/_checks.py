@@ -1,6 +1,7 @@
 """Check the rows and labels that users pass, and name what is wrong with them."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -55,7 +56,7 @@ def as_rows(X: Any, name: str) -> np.ndarray:
 
 def _as_numbers(values: np.ndarray, name: str) -> np.ndarray:
     for value in values.flat:
-        if not isinstance(value, Real | np.bool_) and value is not None:
+        if not isinstance(value, Real | Decimal | np.bool_) and value is not None:
             raise ValueError(f"{name} must hold real numbers, got {_plain(value)!r}")
     return values.astype(float)
 
@@ -73,6 +74,8 @@ def check_finite(X: np.ndarray, name: str, columns: Sequence[Any] | None = None)
 
 def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
     """Return each row's number among the distinct values, and those values in order of appearance."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked (missing) values; fill or drop them first")
     if isinstance(values, list | tuple):
         values = np.array(values, object)  # NumPy would turn [1, "a"] into text
     values = np.asarray(values)
@@ -85,7 +88,7 @@ def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
 
 
 def as_labels(y: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
-    """As `as_codes`, with the classes sorted."""
+    """As `as_codes`, with the classes sorted if they have an order."""
     codes, classes = as_codes(y, rows, name)
     for label in classes:
         if isinstance(label, complex) or (isinstance(label, float) and not label.is_integer()):
@@ -94,7 +97,9 @@ def as_labels(y: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
         order = sorted(range(len(classes)), key=classes.__getitem__)
     except TypeError:
         kinds = list({type(label): label for label in classes}.values())
-        raise ValueError(f"{name} mixes labels of different types, such as {listing(kinds)}") from None
+        if len(kinds) > 1:
+            raise ValueError(f"{name} mixes labels of different types, such as {listing(kinds)}") from None
+        return codes, classes
     return np.argsort(order)[codes], [classes[i] for i in order]
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -63,6 +63,9 @@ class Selection:
     def reason(self) -> np.ndarray:
         """``"kept"``, or ``"unfamiliar"`` for a row with too much ignorance."""
         return _frozen(np.array(["unfamiliar", "kept"], object)[self.mask.view(np.uint8)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Selection, (self._evidence, self.mask, self._target, self._index, self._domains)
 
     def __len__(self) -> int:
         return len(self.mask)

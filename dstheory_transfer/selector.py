@@ -21,6 +21,7 @@ from dstheory_transfer.selection import Selection, Witnesses
 
 MOST_EVIDENCE = 1000
 _FAINT = 0.05  # a K under this moves an evidence's support by less than 0.015
+_BLURRED = 0.01  # a γ‖x − e‖² under this leaves K above 0.99
 
 
 class SelectionWarning(UserWarning):
@@ -45,7 +46,7 @@ class ScaleWarning(SelectionWarning):
     def __str__(self) -> str:
         return (
             f"{self.finding}. Scale each row to unit length (sklearn.preprocessing.normalize), "
-            f"or set a lower gamma (try {self.gamma:.2g}) or a higher beta"
+            f"or change gamma (try {self.gamma:.2g}) or beta"
         )
 
 
@@ -133,9 +134,9 @@ class ReliableInstanceSelector(BaseEstimator):
             raise ValueError(f"X_target has {len(rows):,} rows, and the limit is {MOST_TARGET_ROWS:,}; fit on a sample")
         _checks.check_finite(rows, "X_target", names)
         codes, classes = _checks.as_labels(y, len(rows), "y_target")
-        self._search = EvidenceSearch(rows, codes, self.gamma)
+        self._search = EvidenceSearch(rows, codes, float(self.gamma))
         self._witnesses = Witnesses(frame_of(classes), codes, _index_of(X, len(rows)))
-        self.classes_ = np.array(classes)
+        self.classes_ = np.array(classes) if all(map(np.isscalar, classes)) else np.fromiter(classes, object)
         self.n_features_in_ = rows.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if names is not None:
@@ -166,11 +167,11 @@ class ReliableInstanceSelector(BaseEstimator):
         Warns
         -----
         SelectionWarning
-            If γ sees the rows as far from the whole target, no row is kept, or a class loses all its rows.
+            If γ sees the rows as all far from the target or all alike, no row is kept, or a class loses all its rows.
         """
         check_is_fitted(self)
         self.check_parameters()
-        if self.gamma != self._search.gamma:
+        if float(self.gamma) != self._search.gamma:
             raise ValueError(f"gamma has changed from {self._search.gamma} to {self.gamma} since fit; call fit again")
         names = getattr(self, "feature_names_in_", None)
         X_source = _checks.aligned(X_source, names)
@@ -190,7 +191,7 @@ class ReliableInstanceSelector(BaseEstimator):
         if evidence is None:
             _checks.check_finite(rows, "X_source", _checks.column_names(X_source))
             raise ValueError("X_source contains a value too large for float64")
-        mask = evidence.ignorance <= self.beta
+        mask = evidence.ignorance <= float(self.beta)
         if warning := self._misgiving(rows, evidence.similarities[:, 0], mask, labels):
             warnings.warn(warning, stacklevel=2)
         index = _index_of(X_source, len(rows))
@@ -199,20 +200,27 @@ class ReliableInstanceSelector(BaseEstimator):
     def _misgiving(
         self, rows: np.ndarray, nearest: np.ndarray, mask: np.ndarray, labels: tuple[np.ndarray, list[Any]] | None
     ) -> SelectionWarning | None:
-        kept = np.count_nonzero(mask)
+        kept, beta, gamma = np.count_nonzero(mask), float(self.beta), self._search.gamma
         if (far := np.count_nonzero(nearest < _FAINT)) > 0.9 * len(mask):
             share = "every source row" if far == len(mask) else f"{far:,} of the {len(mask):,} source rows"
             return ScaleWarning(
-                f"gamma = {self.gamma:g} sees {share} as far from all target rows, so ignorance says little "
+                f"gamma = {gamma:g} sees {share} as far from all target rows, so ignorance says little "
                 f"and {kept:,} of {len(mask):,} rows are kept",
-                math.log(2) / max(self._search.typical_distance(rows), 1 / self.gamma),
+                math.log(2) / max(self._search.typical_distance(rows), 1 / gamma),
+            )
+        blurred = self._search.spread < _BLURRED and np.mean(nearest > 1 - _BLURRED) > 0.9
+        if blurred and (distance := self._search.typical_distance(rows)):
+            return ScaleWarning(
+                f"gamma = {gamma:g} sees the source rows as all but equal to every target row, so ignorance says "
+                f"little and {kept:,} of {len(mask):,} rows are kept",
+                math.log(2) / distance,
             )
         if not kept:
-            return SelectionWarning(f"no source row is kept: each has more ignorance than beta = {self.beta:g}")
+            return SelectionWarning(f"no source row is kept: each has more ignorance than beta = {beta:g}")
         if labels is not None:
             codes, classes = labels
             if lost := [classes[i] for i in np.flatnonzero(np.bincount(codes[mask], minlength=len(classes)) == 0)]:
-                return SelectionWarning(f"beta = {self.beta:g} keeps no source row of class {listing(lost)}")
+                return SelectionWarning(f"beta = {beta:g} keeps no source row of class {listing(lost)}")
         return None
 
     def __sklearn_tags__(self) -> Tags:

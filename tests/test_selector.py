@@ -1,7 +1,10 @@
 """The paper's algorithm: agreement with its equations, explanations, and what users pass to it."""
 
+import enum
 import pickle
 import tracemalloc
+from decimal import Decimal
+from fractions import Fraction
 
 import naive
 import numpy as np
@@ -162,6 +165,15 @@ def test_threads_copies_and_reruns_give_identical_results():
     for other in (selector, pickle.loads(pickle.dumps(selector)), clone(selector).set_params(n_jobs=1).fit(T, y)):
         assert np.array_equal(other.select(X).ignorance, first.ignorance)
     assert str(pickle.loads(pickle.dumps(first)).explain(5)) == str(first.explain(5))
+    assert not pickle.loads(pickle.dumps(first)).mask.flags.writeable
+
+
+@pytest.mark.parametrize("classes", [list(enum.Enum("Pet", "cat dog fox")), [(1,), (1, 2), (3, 4)], [-1, 0, 1]])
+def test_any_labels_and_exact_numbers_give_the_same_scores(classes):
+    X, T, y = blobs(20)
+    selector = published().fit([list(map(Decimal, row)) for row in T], pd.Series([classes[i] for i in y]))
+    assert selector.classes_.shape == (3,)
+    assert selector.select(X).ignorance == pytest.approx(published().fit(T, y).select(X).ignorance)
 
 
 def test_inputs_are_neither_changed_nor_relied_on_later():
@@ -191,11 +203,14 @@ def test_memory_is_bounded_by_blocks(sources, targets, megabytes):
 
 def test_warnings_name_what_went_wrong():
     X, T, y = blobs()
-    with pytest.warns(SelectionWarning, match="every source row as far.*unit length.*lower gamma") as caught:
+    with pytest.warns(SelectionWarning, match="every source row as far.*unit length.*change gamma") as caught:
         published().fit(T * 100, y).select(X * 100)
     assert published(gamma=caught[0].message.gamma).fit(T * 100, y).select(X * 100).mask.any()
+    with pytest.warns(SelectionWarning, match="all but equal to every target row.*300 of 300") as caught:
+        published().fit(T / 1000, y).select(X / 1000)
+    assert not published(gamma=caught[0].message.gamma).fit(T / 1000, y).select(X / 1000).mask.all()
     with pytest.warns(SelectionWarning, match="no source row is kept"):
-        published(beta=0).fit(T, y).select(X)
+        published(beta=Fraction(0), gamma=Fraction(7, 10)).fit(T, y).select(X)
     X[:10] += 50
     with pytest.warns(SelectionWarning, match="no source row of class 'far'"):
         published().fit(T, y).select(X, ["far"] * 10 + ["near"] * 290)
@@ -221,6 +236,7 @@ def spoiled(X, value):
         (lambda X, y: (X[:, 0], y), "must be 2-D"),
         (lambda X, y: (sparse.csr_array(X), y), "is a sparse matrix"),
         (lambda X, y: (X, y[1:]), "must have one value for each of the 40 rows"),
+        (lambda X, y: (X, np.ma.masked_equal(y, 1)), "has masked"),
         (lambda X, y: (X, y + 0.5), "holds continuous values"),
         (lambda X, y: (X, [None, *y[1:]]), "contains NaN .* row 0"),
         (lambda X, y: (X, ["1", *y[1:]]), "mixes labels of different types"),

@@ -18,7 +18,8 @@ from tqdm import tqdm
 from dstheory.errors import listing
 from dstheory_transfer.cli.output import staged
 from dstheory_transfer.inputs import InputFile, open_input
-from dstheory_transfer.inputs.tables import column_key, write_csv
+from dstheory_transfer.inputs.cells import folded
+from dstheory_transfer.inputs.delimited import write_csv
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector, ScaleWarning, SelectionWarning
 
@@ -109,7 +110,8 @@ def _fit(selector: ReliableInstanceSelector, file: InputFile, label: str | None,
         raise ValueError(f"{wanted}; the columns are {listing(file.features or [])}")
     X, y = file.rows()
     selector.fit(_unit_length(X) if normalize else X, y)
-    summary = f"{len(X):,} rows in {len(selector.classes_):,} classes, {X.shape[1]:,} features"
+    classes = selector.classes_.tolist()
+    summary = f"{len(X):,} rows in {len(classes):,} classes ({listing(classes)}), {X.shape[1]:,} features"
     return f"{summary} ({listing(file.features)}), labels in {file.label!r}" if file.features else summary
 
 
@@ -132,8 +134,8 @@ def _select(
         selection = selector.select(X, y, progress=bar.update)
     cautions = [_caution(warning.message, X) for warning in caught]
     if features and file.features:
-        used = set(map(column_key, features))
-        if unused := [name for name in file.features if column_key(name) not in used]:
+        used = set(map(folded, features))
+        if unused := [name for name in file.features if folded(name) not in used]:
             cautions.append(f"the target has no column {listing(unused)}, so it is carried along but not scored")
     return selection, cautions
 
@@ -141,12 +143,12 @@ def _select(
 def _caution(warning: Warning | str, X: np.ndarray) -> str:
     if not isinstance(warning, ScaleWarning):
         return str(warning)
-    advice = f"lower --gamma (try {warning.gamma:.2g}) or raise --beta"
+    advice = f"change --gamma (try {warning.gamma:.2g}) or --beta"
     if 0.9 < (length := np.median(_lengths(X))) < 1.1:
         return f"{warning.finding}; {advice}."
     return (
         f"{warning.finding}. The rows are not of unit length (the median is {length:.3g}), which the paper's gamma "
-        f"expects. Pass --normalize to scale them, {advice}."
+        f"expects. Pass --normalize to scale them, or {advice}."
     )
 
 

@@ -83,6 +83,11 @@ class EvidenceSearch:
             blocks += blocks % 2
         return math.ceil(rows / blocks)
 
+    @property
+    def spread(self) -> float:
+        """γ times the largest squared distance from a target row to the target's centre."""
+        return self._target.largest_norm
+
     def typical_distance(self, X: np.ndarray) -> float:
         """Return the median squared distance from a row to its nearest target row, in an even sample of each side."""
         some, targets = (

@@ -1,5 +1,7 @@
 """Turn a table's columns into numbers and labels, or name the cell that is neither."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +11,11 @@ _DECIMAL_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _MISSING = pa.array(["", "?", "n/a", "#n/a", "nan", "null"])
 _TRUTH = pa.array(["false", "true"])
+
+
+def folded(text: str) -> str:
+    """Names that differ only in letter case, in spacing or in Unicode form mean the same column or class."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _is_text(column: pa.ChunkedArray) -> bool:
@@ -23,7 +30,8 @@ def _cell(name: str, column: pa.ChunkedArray, flags: pa.ChunkedArray | np.ndarra
     """Describe the first flagged cell."""
     row = int(np.argmax(np.asarray(flags)))
     value = column[row].as_py()
-    return f"column {name!r} has {'an empty cell' if value is None else repr(value)} in row {row + 1} below the header"
+    shown = "an empty cell" if value in (None, "") else repr(value)
+    return f"column {name!r} has {shown} in row {row + 1} below the header"
 
 
 def has_decimal_commas(columns: dict[str, pa.ChunkedArray]) -> bool:
@@ -78,11 +86,14 @@ def _parse(name: str, column: pa.ChunkedArray, decimal_comma: bool) -> np.ndarra
 
 
 def to_labels(name: str, column: pa.ChunkedArray) -> np.ndarray:
-    """Text labels that differ only in letter case or in spaces around them are one class, as are 1 and 1.0."""
+    """Text labels are folded and lose a closing full stop, and 1 and 1.0 are one class."""
     column = _plain(column)
     if pa.types.is_nested(column.type):
         raise ValueError(f"column {name!r} holds {column.type} values, but each row needs one label")
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(column)).fill_null("") if _is_text(column) else None
+    text = None
+    if _is_text(column):
+        coded = column.fill_null("").combine_chunks().dictionary_encode()
+        text = pa.array([folded(label).removesuffix(".") for label in coded.dictionary.to_pylist()]).take(coded.indices)
     missing = column.is_null(nan_is_null=True) if text is None else pc.is_in(text, _MISSING)
     if pc.any(missing).as_py():
         raise ValueError(f"{_cell(name, column, missing)}, but every row needs a label")
@@ -92,4 +103,4 @@ def to_labels(name: str, column: pa.ChunkedArray) -> np.ndarray:
         return pc.utf8_ltrim(text, "+").cast(pa.int64()).to_numpy()
     if pc.all(pc.match_substring_regex(numeric := pc.replace_substring(text, ",", "."), _NUMBER)).as_py():
         return numeric.cast(pa.float64()).to_numpy()
-    return text.to_numpy()
+    return text.to_numpy(zero_copy_only=False)

@@ -1,0 +1,229 @@
+"""The command: the files that it reads and writes, and what it says."""
+
+import os
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dstheory_transfer import ReliableInstanceSelector
+from dstheory_transfer.cli import main
+
+COLUMNS = ["width", "height", "depth"]
+
+
+def table(rows, spread):
+    y = np.arange(rows) % 2
+    X = (np.random.default_rng(rows).normal(0, spread, (rows, 3)) + y[:, None]).round(2)
+    return pd.DataFrame(X, columns=COLUMNS).assign(label=np.array(["cat", "dög"])[y])
+
+
+SOURCE, TARGET = table(30, 1), table(16, 0.3)
+EXPECTED = ReliableInstanceSelector.as_published().fit(TARGET[COLUMNS], TARGET["label"]).select(SOURCE[COLUMNS])
+
+
+def save(frame, name):
+    if name.endswith(".npz"):
+        np.savez(name, X=frame[COLUMNS].to_numpy(), y=frame["label"].to_numpy(str))
+    elif name.endswith(".parquet"):
+        frame.to_parquet(name)
+    else:
+        frame.to_csv(name, index=False)
+    return name
+
+
+def load(name):
+    if name.endswith(".npz"):
+        with np.load(name) as file:
+            return pd.DataFrame(file["X"], columns=COLUMNS).assign(label=file["y"])
+    return pd.read_parquet(name) if name.endswith(".parquet") else pd.read_csv(name)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(SOURCE, "source.csv")
+    save(TARGET, "target.csv")
+    return tmp_path
+
+
+def select(*arguments, target="target.csv", out="out"):
+    return main(["select", *arguments, "--target", target, "--as-published", "--out", out])
+
+
+def assert_expected_scores():
+    scores = pd.read_csv("out/scores.csv")
+    assert scores["keep"].tolist() == EXPECTED.mask.tolist()
+    assert scores["ignorance"].to_numpy() == pytest.approx(EXPECTED.ignorance, abs=1e-6)
+
+
+@pytest.fixture
+def refused(folder, capsys):
+    def check(shown, *arguments, **options):
+        before = sorted(folder.rglob("*"))
+        assert select(*arguments, **options) != 0
+        printed = capsys.readouterr()
+        assert re.fullmatch(f"error: .*{shown}.*\n", printed.err), printed.err
+        assert not printed.out
+        assert sorted(folder.rglob("*")) == before
+
+    return check
+
+
+def rewrite(path, change):
+    path.write_bytes(change(path.read_text(encoding="utf-8")).encode())
+
+
+def on_line(number, change):
+    return lambda text: "\n".join(change(x) if i == number else x for i, x in enumerate(text.split("\n"), 1))
+
+
+@pytest.mark.parametrize("target", ["npz", "csv", "parquet"])
+@pytest.mark.parametrize("source", ["npz", "csv", "parquet"])
+def test_each_format_gives_the_librarys_result(folder, source, target):
+    assert select(save(SOURCE, f"source.{source}"), target=save(TARGET, f"target.{target}")) == 0
+    assert_expected_scores()
+    header, *lines = (folder / "out/scores.csv").read_text().splitlines()
+    assert header == "domain,row,keep,ignorance,conflict,reliability,reason"
+    assert {(line.split(",")[2], line.split(",")[-1]) for line in lines} == {("true", "kept"), ("false", "unfamiliar")}
+    assert load(f"out/source.kept.{source}").to_numpy().tolist() == SOURCE[EXPECTED.mask].to_numpy().tolist()
+
+
+FORMS = {
+    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "BOM and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "mixed line endings": lambda text: text.replace("\n", "\r\n", 5),
+    "a title": lambda text: "Pets, 2020\n\n" + text,
+    "a padded title": lambda text: "Pets,,,\r\n,,,\r\n\r\n" + text,
+    "a title of two lines": lambda text: '"Pets\nof 2020",,,\n' + text,
+    "blank rows": on_line(4, lambda line: f"{line}\n\n  \n,,,\n,"),
+    "upper case": str.upper,
+    "spaces": lambda text: text.replace(",", " , "),
+    "quotes": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+    "a closing comma": lambda text: text.replace("\n", ",\n"),
+    "pandas' index": lambda text: re.sub(r"(?m)^(?=.)", lambda line: f"{line.start() or ''},", text),
+    "labels typed unevenly": lambda text: text.replace("ö", "o\u0308", 3).replace("cat", "Cat.", 3),
+}
+
+
+@pytest.mark.parametrize("name", ["source.csv", "target.csv"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_csv_as_people_save_it_gives_the_same_result(folder, name, form):
+    rewrite(folder / name, FORMS[form])
+    assert select("source.csv") == 0
+    assert_expected_scores()
+
+
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        (lambda _: "", "the file is empty"),
+        (lambda text: text.split("\n")[0], "a header but no rows"),
+        (lambda text: text.split("\n")[0] + "\n\n", "a header but no rows"),
+        (lambda text: text[:-9], "line 31 has 3 cells, but the header has 4"),
+        (lambda text: text + "1,2,3,cat,5", "line 32 has 5 cells"),
+        (lambda text: text.replace("label", "").replace(",\n", "\n"), "line 2 has 4 cells, but the header has 3"),
+        (lambda text: re.sub(",(cat|dög)", "", text.split("\n", 1)[1]), "holds numbers; add a header"),
+        (lambda text: text.replace("width", "girth"), "'width' is missing"),
+        (lambda text: text.replace("width", "Depth"), "'depth' stands twice"),
+        (on_line(6, lambda _: '1,2,3,"cat'), "line 6 has a quote that is not closed"),
+        (on_line(6, lambda _: "1,tall,3,cat"), "'height' has 'tall' in row 5"),
+        (on_line(6, lambda _: "1,,3,cat"), "'height' has an empty cell in row 5"),
+        (on_line(6, lambda _: "1,inf,3,cat"), "'height' has 'inf' in row 5"),
+        (on_line(6, lambda _: '1,"1,234",3,cat'), "decimals or thousands"),
+        (on_line(6, lambda _: "1,2,3,"), "every row needs a label"),
+    ],
+)
+def test_a_bad_csv_gets_one_line_and_no_output(folder, refused, change, shown):
+    save(SOURCE, "good.csv")
+    rewrite(folder / "source.csv", change)
+    refused(f"source.csv: .*{shown}", "good.csv", "source.csv")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named(refused, encoding):
+    SOURCE.to_csv("source.csv", index=False, encoding=encoding)
+    refused("not UTF-8", "source.csv")
+
+
+@pytest.mark.parametrize("name", ["cut.npz", "cut.parquet"])
+def test_a_truncated_file_is_named(folder, refused, name):
+    os.truncate(save(SOURCE, name), 300)
+    refused(f"{name}: .*cut short", name)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "shown"),
+    [
+        ({"features": np.ones((2, 3))}, r"no array 'X', only \['features'\]"),
+        ({"X": np.ones((2, 4))}, "4 features, but the target has 3"),
+        ({"X": np.full((2, 3), np.nan)}, "NaN"),
+        ({"X": np.ones((2, 3)), "y": np.array(["a", "b"], object)}, "Python objects"),
+    ],
+)
+def test_bad_arrays_are_named(refused, arrays, shown):
+    np.savez("bad.npz", **arrays)
+    refused(f"bad.npz: .*{shown}", "bad.npz")
+
+
+def test_bad_arguments_are_named(folder, refused):
+    (folder / "source.txt").touch()
+    refused("does not exist", "nowhere.csv")
+    refused("must end in .npz", "source.txt")
+    refused("given as a source twice", "source.csv", "./source.csv")
+    refused("beta must be a number from 0 to 1", "source.csv", "--beta", "2")
+    refused("no label column 'kind'", "source.csv", "--label", "kind")
+    refused("continuous values", "source.csv", "--label", "width", "--ignore", "label")
+
+
+def test_an_input_is_never_overwritten(refused):
+    refused("is an input", save(SOURCE, "scores.csv"), out=".")
+
+
+def test_a_failure_while_writing_leaves_the_last_result(folder, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    assert select("source.csv") == 0
+    before = [path.read_bytes() for path in sorted(folder.glob("out/*"))]
+    monkeypatch.setattr("dstheory_transfer.cli.selecting.write_csv", full)
+    assert select("source.csv", "--beta", "0.01") == 1
+    assert [path.read_bytes() for path in sorted(folder.glob("out/*"))] == before
+
+
+def test_columns_are_matched_by_name_and_others_are_carried_as_they_were(capsys):
+    source = SOURCE[["label", *COLUMNS[::-1]]].assign(id=[f"{i:03}" for i in range(30)], note='a "b",\nc')
+    assert select(save(source, "source.csv"), "--ignore", "ID", target=save(TARGET.assign(id=7), "target.csv")) == 0
+    assert_expected_scores()
+    kept = pd.read_csv("out/source.kept.csv", dtype={"id": str})
+    assert kept.to_numpy().tolist() == source[EXPECTED.mask].to_numpy().tolist()
+    assert "no column 'note'" in capsys.readouterr().err
+
+
+def test_each_source_is_a_domain_whose_name_stays_text(folder):
+    for name in "ab":
+        (folder / name).mkdir()
+    assert select(save(SOURCE[:2], "a/x.csv"), save(SOURCE[:3], "b/x.csv"), save(SOURCE[:1], "=1+1.csv")) == 0
+    scores = pd.read_csv("out/scores.csv")
+    assert scores["domain"].tolist() == ["a-x"] * 2 + ["b-x"] * 3 + ["'=1+1"]
+    assert scores["row"].tolist() == [0, 1, 0, 1, 2, 0]
+
+
+def test_raw_resnet_features_get_advice_that_works(shared, capsys):
+    source, target = (str(shared / f"data/office_caltech_resnet50/{name}.npz") for name in ("caltech", "webcam"))
+    assert select(source, target=target) == 0
+    assert re.search("every source row as far.*--normalize.*--gamma.*--beta", capsys.readouterr().err)
+    assert select(source, "--normalize", target=target) == 0
+    assert not capsys.readouterr().err
+    assert pd.read_csv("out/scores.csv")["keep"].mean() == pytest.approx(0.985, abs=5e-4)
+
+
+def test_the_demo_gains_on_both_tasks_and_saves_its_pictures(folder, capsys):
+    assert main(["demo", "--out", "pictures"]) == 0
+    accuracies = list(map(float, re.findall(r"accuracy .*: ([\d.]+)%", capsys.readouterr().out)))
+    assert len(accuracies) == 4
+    assert accuracies[0] < accuracies[1]
+    assert accuracies[2] < accuracies[3]
+    assert [path.read_bytes()[:4] for path in (folder / "pictures").iterdir()] == [b"\x89PNG"] * 2
