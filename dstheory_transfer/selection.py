@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dstheory as ds
-from dstheory_transfer.evidence.masses import doubts_of, evidence_tree
+from dstheory_transfer.evidence.masses import doubt_of, evidence_tree
 from dstheory_transfer.evidence.search import Evidence
 
 
@@ -80,7 +80,7 @@ class Selection:
         if not -len(self) <= row < len(self):
             raise IndexError(f"there is no row {row}: the source has {len(self):,} rows")
         frame, classes, index = self._target
-        picks, doubts = self._evidence.picks[row].tolist(), doubts_of(self._evidence.similarities[row]).tolist()
+        picks, doubts = self._evidence.picks[row].tolist(), map(doubt_of, self._evidence.similarities[row])
         evidences = [
             (f"target row {index[pick]}", frame.labels[classes[pick]], doubt)
             for pick, doubt in zip(picks, doubts, strict=True)

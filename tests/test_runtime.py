@@ -100,6 +100,11 @@ def test_kernels_work_with_nowhere_to_cache(python, tmp_path):
     assert float(total) == pytest.approx(float(python(WORK + "print(work())", PYTHONSAFEPATH="1")))
 
 
+def test_kernels_give_the_same_with_the_jit_off(python):
+    code = WORK.replace("300_000", "50").replace("3000", "200") + "print(work())"
+    assert float(python(code, NUMBA_DISABLE_JIT="1")) == pytest.approx(float(python(code)))
+
+
 def test_kernels_work_from_several_threads(python):
     code = """
 from concurrent.futures import ThreadPoolExecutor

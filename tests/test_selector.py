@@ -17,6 +17,8 @@ from sklearn.preprocessing import normalize
 
 from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
 from dstheory_transfer.evidence import search
+from dstheory_transfer.evidence.masses import doubt_of
+from dstheory_transfer.evidence.similarity import FAR
 
 pytestmark = pytest.mark.filterwarnings("ignore::dstheory_transfer.SelectionWarning")
 published = ReliableInstanceSelector.as_published
@@ -86,6 +88,18 @@ def test_outliers_disturb_no_other_row(huge):
     X[0, 0] = T[1, 0] = X[1, 1] = -huge
     X[2] = T[1]
     assert_literal(X, T, y)
+
+
+def test_the_series_for_an_evidences_doubt_is_the_exponential():
+    K = np.r_[np.linspace(0, 1, 500, endpoint=False), 1 - np.logspace(-11, -3, 50)]
+    assert list(map(doubt_of, K)) == pytest.approx(-np.expm1(2 * K - 2), rel=1e-14, abs=0)
+
+
+def test_the_vector_kernel_is_the_exponential_until_far():
+    distances = np.linspace(0, 7, 2000)[:, None]
+    selection = published(gamma=1).fit([[0]], ["a"]).select(distances)
+    expected = np.where(distances**2 < FAR, np.exp(-(distances**2)), 0)
+    assert selection._evidence.similarities == pytest.approx(expected, rel=2e-5, abs=0)
 
 
 def test_a_tie_goes_to_the_first_target_row():

@@ -7,7 +7,7 @@ from dstheory._storage.table import Table, split_array
 from dstheory.errors import total_conflict
 from dstheory.parallel import map_blocks
 
-_BLOCK_COST = 2**20  # operations that make a block worth a thread
+_BLOCK_COST = 2**19  # operations that make a block worth a thread
 
 
 def block_rows(cost_of_a_row: int) -> int:

@@ -20,10 +20,11 @@ def normalize_row(row: np.ndarray) -> float:
 
 
 @jit(inline=True)
-def count_tiny(row: np.ndarray) -> int:
-    count = 0
-    for i in range(len(row)):
-        count += (row[i] > 0) & (row[i] < TINY)
+def count_tiny(values: np.ndarray) -> int:
+    """In one flat loop, since a loop for each short row costs more than the row's arithmetic."""
+    count, flat = 0, values.flat
+    for i in range(values.size):
+        count += (flat[i] > 0) & (flat[i] < TINY)
     return count
 
 
@@ -33,11 +34,9 @@ def normalize_rows(values: np.ndarray, alive: np.ndarray) -> int:
 
     Returns the number of masses that are now so small that the product of two could underflow.
     """
-    tiny = 0
     for r in range(len(values)):
         alive[r] = normalize_row(values[r]) > 0
-        tiny += count_tiny(values[r])
-    return tiny
+    return count_tiny(values)
 
 
 @jit(reorder=True)

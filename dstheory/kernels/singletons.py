@@ -47,7 +47,6 @@ def combine_singleton_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, alive:
 
     This is Dempster's rule or, with ``keep_empty``, the conjunctive rule, for which column 0 is ∅.
     """
-    tiny = 0
     for r in range(len(out)):
         if keep_empty:
             x, y = a[r, 1:], b[r, 1:]
@@ -56,5 +55,4 @@ def combine_singleton_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, alive:
             alive[r] = normalize_row(out[r]) > 0
         else:
             alive[r] = dempster_singletons(a[r], b[r], out[r]) > 0
-        tiny += count_tiny(out[r])
-    return tiny
+    return count_tiny(out)

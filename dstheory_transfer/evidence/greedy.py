@@ -10,55 +10,75 @@ import math
 import numpy as np
 
 from dstheory.kernels import jit
-from dstheory_transfer.evidence.similarity import Target, exponent, f4, relative_error, to_similarities
+from dstheory_transfer.evidence.lanes import LANES, Lanes, if_less, largest, load, repeat, store, total
+from dstheory_transfer.evidence.similarity import Target, exponent, f4, lengths_for, relative_error, similarities_at
 
 _RESOLUTION = 4e-16  # of Eq. 5 in float64
 _DOUBT_ERROR = 5e-5  # the worst relative error in 1 − K, on which an evidence's m(Ω) rests, that float32 may leave
 
 
-@jit(reorder=True, inline=True)
-def _gain_pass(K: np.ndarray, crowding: np.ndarray, latest: np.ndarray, size: int, gains: np.ndarray) -> np.float32:
-    """Add the latest pick to `crowding`, write 1 + each gain, and return the largest.
-
-    The 1 makes them positive, so that their bits compare as integers, whose maximum is vectorised.
-    """
-    share, top = f4(1 / size), np.int32(0)
-    for j in range(len(K)):
-        crowded = crowding[j] + latest[j]
-        gain = f4(K[j] - crowded * share + f4(1))
-        crowding[j], gains[j] = crowded, gain
-        top = max(top, gain.view(np.int32))
-    return np.int32(top).view(f4)
-
-
-@jit(reorder=True, inline=True)
-def _only_one_above(gains: np.ndarray, bar: np.float32, tickets: np.ndarray) -> int:
-    """Return the one row that reaches the bar, or a negative number. A sum is vectorised, and an argmax is not."""
-    total = f4(0)
-    for j in range(len(gains)):
-        ticket = tickets[j]
-        total += ticket if gains[j] >= bar else f4(0)
-    return int(total) - len(gains) if total < 2 * len(gains) else -1
+Race = tuple[Lanes, Lanes, Lanes]  # in each lane: the best gain so far, its row's ticket, and the second best
 
 
 @jit(inline=True)
-def _ordered(bits: np.int32) -> np.int32:
-    """Map the bits of a float of either sign to an integer of the same order, and back."""
-    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+def _start() -> Race:
+    return repeat(-np.inf), repeat(0), repeat(-np.inf)
 
 
-@jit(reorder=True)
+@jit(inline=True)
+def _enter(race: Race, gains: Lanes, tickets: Lanes) -> Race:
+    best, holder, second = race
+    beaten = if_less(gains, best, gains, best)
+    return (
+        if_less(gains, best, best, gains),
+        if_less(best, gains, tickets, holder),
+        if_less(beaten, second, second, beaten),
+    )
+
+
+@jit(inline=True)
+def _only_one_above(race: Race, bar: np.float32, width: int) -> int:
+    """Return the one row that reaches the bar, or a negative number."""
+    best, holder, second = race
+    tickets = total(if_less(best, bar, 0, holder) + if_less(second, bar, 0, holder))
+    return int(tickets) - width if tickets < 2 * width else -1
+
+
+@jit(inline=True)
+def _first_race(K: np.ndarray, norm: np.float32, norms: np.ndarray, crowding: np.ndarray, target: Target) -> Race:
+    """Turn products into K, which is the first gain, and clear the crowding."""
+    race = _start()
+    for j in range(0, len(K), LANES):
+        store(crowding, j, load(target.padding, j))
+        race = _enter(race, similarities_at(K, j, norm, norms), load(target.tickets, j))
+    return race
+
+
+@jit(inline=True)
+def _later_race(K: np.ndarray, crowding: np.ndarray, latest: np.ndarray, size: int, target: Target) -> Race:
+    """Add the latest pick to the crowding."""
+    race, share = _start(), 1 / size
+    for j in range(0, len(K), LANES):
+        crowded = load(crowding, j) + load(latest, j)
+        store(crowding, j, crowded)
+        race = _enter(race, load(K, j) - crowded * share, load(target.tickets, j))
+    return race
+
+
+@jit()
 def _bound_gains(
-    K: np.ndarray, crowding: np.ndarray, size: int, errors: tuple[float, float], gains: np.ndarray
-) -> float:
-    """Write each row's highest possible gain, and return the highest gain that some row is sure of."""
-    K_up, K_down = f4(1 + errors[0]), f4(1 - errors[0])
-    crowding_up, crowding_down = f4((1 + errors[1]) / size), f4((1 - errors[1]) / size)
-    surest = np.int32(-(2**31))
-    for j in range(len(K)):
-        gains[j] = K[j] * K_up - crowding[j] * crowding_down
-        surest = max(surest, _ordered(f4(K[j] * K_down - crowding[j] * crowding_up).view(np.int32)))
-    return float(np.int32(_ordered(surest)).view(f4)) - _RESOLUTION * size
+    K: np.ndarray, crowding: np.ndarray, size: int, errors: tuple[float, float], target: Target, gains: np.ndarray
+) -> tuple[int, np.float32]:
+    """Write each row's highest possible gain. Return the sure winner, if any, and a gain that some row is sure of."""
+    race, surest = _start(), repeat(-np.inf)
+    for j in range(0, len(K), LANES):
+        near, crowded = load(K, j), load(crowding, j)
+        highest = near * (1 + errors[0]) - crowded * ((1 - errors[1]) / size)
+        lowest = near * (1 - errors[0]) - crowded * ((1 + errors[1]) / size)
+        store(gains, j, highest)
+        race, surest = _enter(race, highest, load(target.tickets, j)), if_less(lowest, surest, surest, lowest)
+    bar = f4(largest(surest) - _RESOLUTION * size)
+    return _only_one_above(race, bar, len(K)), bar
 
 
 @jit()
@@ -118,19 +138,17 @@ def pick_evidence(
             for r in range(start, stop):
                 crowded, error = crowding[r - start], relative_error(norms[r], target)
                 if step == 0:
-                    top = to_similarities(K, X, r, norms[r], target)
-                    for j in range(len(crowded)):
-                        crowded[j] = target.padding[j]
-                    pick = _only_one_above(K[r], f4(top * (1 - 2 * error) - _RESOLUTION), target.tickets)
+                    norm, others = lengths_for(K[r], X, r, norms[r], target)
+                    race = _first_race(K[r], norm, others, crowded, target)
+                    pick = _only_one_above(race, largest(race[0]) * f4(1 - 2 * error) - f4(_RESOLUTION), len(crowded))
                 else:
                     # Both terms of a gain are at most 1, so their relative errors bound its error, if loosely.
-                    top = _gain_pass(K[r], crowded, between[picks[r, step - 1] if at_once else r], step + 1, gains)
-                    pick = _only_one_above(gains, f4(top - 2 * (error + between_error)), target.tickets)
+                    race = _later_race(K[r], crowded, between[picks[r, step - 1] if at_once else r], step + 1, target)
+                    pick = _only_one_above(race, largest(race[0]) - f4(2 * (error + between_error)), len(crowded))
                 if pick < 0:
-                    bar = f4(_bound_gains(K[r], crowded, step + 1, (error, between_error), gains))
-                    pick = _only_one_above(gains, bar, target.tickets)
+                    pick, bar = _bound_gains(K[r], crowded, step + 1, (error, between_error), target, gains)
                     if pick < 0:
                         pick = _decide(X, r, target, picks[r, :step], gains, bar)
-                picks[r, step], crowded[pick], similarity = pick, np.inf, K[r, pick]
+                picks[r, step], similarity = pick, K[r, pick]
                 rough = error * similarity > _DOUBT_ERROR * (1 - similarity)
                 similarities[r, step] = math.exp(-exponent(X, r, target, pick)) if rough else similarity

@@ -1,6 +1,7 @@
 """The masses that an evidence set gives: fused for scoring, and as a tree for explaining."""
 
 import enum
+import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -11,43 +12,67 @@ from dstheory.kernels import dempster_singletons, jit, singleton_conflict
 # Support stops just under 1: a row that equals target rows of two classes would be in total conflict.
 LEAST_DOUBT = 1e-12
 _LEAST_CLASS_DOUBT = 1e-150  # no product of two underflows
+_EXPM1 = tuple(1 / math.factorial(n) for n in range(10, 0, -1))
 
 
-def doubts_of(similarities: np.ndarray) -> np.ndarray:
-    """Return each evidence's m(Ω) = 1 − exp(−(2 − 2K)) (Eqs. 11–13)."""
-    return np.maximum(1 - np.exp(2 * similarities - 2), LEAST_DOUBT)
+@jit(reorder=True, inline=True)
+def doubt_of(similarity: float) -> float:
+    """Return an evidence's m(Ω) = 1 − exp(−(2 − 2K)) (Eqs. 11–13).
+
+    A call to exp would not be vectorised. This is the series of eˣ − 1 at a sixteenth of the argument, doubled back.
+    """
+    x, series = (similarity - 1) / 8, 0.0
+    for coefficient in _EXPM1:
+        series = (series + coefficient) * x
+    for _ in range(4):
+        series *= series + 2
+    return max(-series, LEAST_DOUBT)
 
 
-@jit(allocates=True)
-def fuse(labels: np.ndarray, doubts: np.ndarray, ignorance: np.ndarray, conflict: np.ndarray) -> None:
-    """Write each evidence set's m(Ω), and the conflict among its class subsets (Eqs. 14–18)."""
-    scratch = np.zeros((2, labels.shape[1] + 1))
-    for r in range(len(labels)):
-        ignorance[r], conflict[r] = _fuse_row(labels, doubts, r, scratch)
+@jit(reorder=True, allocates=True)
+def fuse(
+    classes: np.ndarray, picks: np.ndarray, similarities: np.ndarray, ignorance: np.ndarray, conflict: np.ndarray
+) -> None:
+    """Write each evidence set's m(Ω), and the conflict among its class subsets (Eqs. 14–18).
 
-
-@jit(inline=True)
-def _fuse_row(labels: np.ndarray, doubts: np.ndarray, r: int, scratch: np.ndarray) -> tuple[float, float]:
-    """`scratch` holds two masses. Ω has the last place in each, and the set's classes fill the others backwards."""
-    size = start = labels.shape[1]
-    conflict, surviving = 0.0, 1.0
-    for first in range(size):
-        doubt, earliest = 1.0, first
+    A new class conflicts with all earlier ones alike, so a mass needs three entries: those, the new one, and Ω.
+    Rows are the inner loop, since each row's steps wait for each other.
+    """
+    rows, size = picks.shape
+    labels, doubts = np.empty((size, rows), np.int64), np.empty((size, rows))
+    for r in range(rows):
         for i in range(size):
-            same = labels[r, i] == labels[r, first]
-            doubt *= doubts[r, i] if same else 1.0
-            earliest = min(earliest, i if same else size)
-        if earliest == first:
-            start -= 1
-            fused, subset = scratch[0, start:], scratch[1, start:]
-            fused[0], subset[0], subset[-1] = 0.0, 1 - doubt, max(doubt, _LEAST_CLASS_DOUBT)
-            if first == 0:
-                fused[0], fused[1] = subset[0], subset[1]
-            else:
-                conflict += surviving * singleton_conflict(fused, subset)
-                surviving *= dempster_singletons(fused, subset, fused)
-            subset[0] = 0.0
-    return scratch[0, size], min(conflict, 1.0)
+            labels[i, r], doubts[i, r] = classes[np.uint32(picks[r, i])], similarities[r, i]
+    for i in range(size):
+        for r in range(rows):
+            doubts[i, r] = doubt_of(doubts[i, r])
+    fused, subset, class_doubts, surviving = np.zeros((rows, 3)), np.zeros((rows, 3)), np.empty(rows), np.ones(rows)
+    fused[:, 2], conflict[:] = 1, 0
+    for first in range(size):
+        _class_doubts(labels, doubts, first, class_doubts)
+        for r in range(rows):
+            subset[r, 1], subset[r, 2] = 1 - class_doubts[r], max(class_doubts[r], _LEAST_CLASS_DOUBT)
+        for r in range(rows):
+            a, b = fused[r], subset[r]
+            conflict[r] += surviving[r] * singleton_conflict(a, b)
+            surviving[r] *= dempster_singletons(a, b, a)
+            a[0], a[1] = a[0] + a[1], 0.0
+    for r in range(rows):
+        ignorance[r], conflict[r] = fused[r, 2], min(conflict[r], 1.0)
+
+
+@jit()
+def _class_doubts(labels: np.ndarray, doubts: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Write m(Ω) of the class subset that starts at this evidence (Eq. 15), or 1 if its class came earlier."""
+    for r in range(len(out)):
+        out[r] = doubts[first, r]
+    for later in range(first + 1, len(labels)):
+        for r in range(len(out)):
+            doubt = doubts[later, r]
+            out[r] *= doubt if labels[later, r] == labels[first, r] else 1.0
+    for earlier in range(first):
+        for r in range(len(out)):
+            out[r] = max(out[r], 1.0 if labels[earlier, r] == labels[first, r] else 0.0)
 
 
 class _Unseen(enum.Enum):

@@ -3,21 +3,21 @@
 import math
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from dstheory.parallel import map_blocks, serial_blas
 from dstheory_transfer.evidence.greedy import pick_evidence
-from dstheory_transfer.evidence.masses import doubts_of, fuse
-from dstheory_transfer.evidence.similarity import Target, place, product_rounding, to_similarity_rows
+from dstheory_transfer.evidence.lanes import LANES
+from dstheory_transfer.evidence.masses import fuse
+from dstheory_transfer.evidence.similarity import FILLER, Target, place, product_rounding, to_similarity_rows
 
 # K among the target rows is quadratic in their number. Past this (549 MiB), each pick's row is computed when needed.
 MOST_PAIRED_ROWS = 12_000
 MOST_TARGET_ROWS = 8_000_000  # tickets must be exact in float32
-_VECTOR = 16  # float32 values in a cache line, and in the widest register
-_GROUP_CELLS = 2**11  # fits the first-level cache
+_GROUP_CELLS = 2**12  # fits the first-level cache
 _CACHE_CELLS = 2**19
 _MOST_CELLS = 2**23
 
@@ -29,6 +29,13 @@ class Evidence(NamedTuple):
     similarities: np.ndarray
     ignorance: np.ndarray
     conflict: np.ndarray
+
+    @classmethod
+    def empty(cls, rows: int, size: int) -> Self:
+        """The two wide arrays share one allocation, which takes fewer page faults than two."""
+        room = np.empty((3, rows * size), np.int32)
+        picks, similarities = room[2].reshape(rows, size), room[:2].ravel().view(float).reshape(rows, size)
+        return cls(picks, similarities, np.empty(rows), np.empty(rows))
 
 
 class NotFiniteError(ValueError):
@@ -44,8 +51,8 @@ def _floats(X: np.ndarray) -> np.ndarray:
 
 def _aligned(*shape: int) -> np.ndarray:
     """Return empty float32 that starts on a cache line: a vector that straddles two is twice as slow to move."""
-    room = np.empty(math.prod(shape) + _VECTOR, np.float32)
-    start = -room.ctypes.data // 4 % _VECTOR
+    room = np.empty(math.prod(shape) + LANES, np.float32)
+    start = -room.ctypes.data // 4 % LANES
     return room[start : start + math.prod(shape)].reshape(shape)
 
 
@@ -57,9 +64,9 @@ class EvidenceSearch:
         self.gamma, self._scale, self._classes = gamma, math.sqrt(gamma), classes
         # A median, because one outlier would drag a mean away from all the other rows.
         self._centre = np.quantile(rows[:: 1 + count // 256], 0.5, axis=0, method="lower").astype(float)
-        width = count + -count % _VECTOR
+        width = count + -count % LANES
         self._placed, (norms, padding, tickets) = np.zeros((width, rows.shape[1]), np.float32), _aligned(3, width)
-        padding[:count], padding[count:], norms[count:], tickets[:] = 0, np.inf, np.inf, np.arange(width, 2 * width)
+        padding[:count], padding[count:], norms[count:], tickets[:] = 0, FILLER, FILLER, np.arange(width, 2 * width)
         place(rows, self._centre, self._scale, self._placed, norms)
         rounding = product_rounding(rows.shape[1])
         self._target = Target(rows, norms, padding, tickets, float(norms[:count].max()), float(gamma), rounding)
@@ -96,9 +103,10 @@ class EvidenceSearch:
         return float(np.median(cdist(some, targets, "sqeuclidean").min(axis=1)))
 
     def _similarities(self, index: slice | np.ndarray, out: np.ndarray) -> None:
-        """Write K between some target rows and all of them."""
+        """Write K between some target rows and all of them. K(e, e) is infinite, so that no row is picked twice."""
         np.matmul(self._placed[index], self._placed.T, out=out)
         to_similarity_rows(out, _floats(self._target.rows[index]), self._target.norms[index], self._target)
+        out[np.arange(len(out)), np.r_[index]] = np.inf
 
     def _pair_up(self, lookups: int, n_jobs: int | None) -> np.ndarray | None:
         """Return K among the target rows, unless it is too large or costs more than this many of its rows."""
@@ -112,7 +120,7 @@ class EvidenceSearch:
     def run(self, X: np.ndarray, size: int, n_jobs: int | None, progress: Callable[[int], object] | None) -> Evidence:
         """Pick `size` evidences for each row, or every target row if there are fewer."""
         width, size = len(self._placed), min(size, len(self._classes))
-        out = Evidence(np.empty((len(X), size), np.int32), np.empty((len(X), size)), np.empty(len(X)), np.empty(len(X)))
+        out = Evidence.empty(len(X), size)
         block, local = self._block_rows(len(X)), threading.local()
 
         def work(rows: slice) -> int:
@@ -131,7 +139,7 @@ class EvidenceSearch:
                     self._similarities(picks[:, step - 1], latest)
                 steps = step, step + stride
                 pick_evidence(x, norms, K, self._target, between, steps, crowding, local.gains, picks, near)
-            fuse(self._classes.take(picks), doubts_of(near), out.ignorance[rows], out.conflict[rows])
+            fuse(self._classes, picks, near, out.ignorance[rows], out.conflict[rows])
             return len(x)
 
         with serial_blas():

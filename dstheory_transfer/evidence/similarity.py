@@ -4,13 +4,18 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from dstheory.kernels import jit
+from dstheory_transfer.evidence.lanes import LANES, Lanes, if_less, ldexp, load, rint, store
 
 f4 = np.float32
 
 FAR = 42.0  # exp(−42) is lost beside the 1 of Eq. 5 even in float64, so from here on K is 0
+FILLER = 1e30  # as good as infinite, but arithmetic on it gives no NaN
+_LOG2_E = 1 / math.log(2)
 _EXP_ERROR = 1e-5
+_EXP2 = tuple(Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=Polynomial).coef.astype(f4))
 _WORST_ERROR = 1e-3  # a row whose float32 product is worse than this gets exact distances
 _CLIP = 1e15  # squares stay finite in float32, and clipping only ever shortens a distance
 
@@ -20,7 +25,7 @@ class Target(NamedTuple):
 
     rows: np.ndarray
     norms: np.ndarray  # squared lengths of the placed rows
-    padding: np.ndarray  # 0 for a row, and infinite (as is its norm) for a filler that rounds up to whole vectors
+    padding: np.ndarray  # 0 for a row, and FILLER (as is its norm) for a place that only rounds up to whole vectors
     tickets: np.ndarray  # each row's number plus their count, so that one ticket is less than the sum of any two
     largest_norm: float
     gamma: float
@@ -65,15 +70,13 @@ def exponent(X: np.ndarray, r: int, target: Target, j: int) -> float:
     return target.gamma * total
 
 
-@jit(reorder=True, inline=True)
-def _decay(a: np.float32) -> np.float32:
-    """exp(−a), in a form that the compiler vectorises: a power of two, times a Taylor series for the rest."""
-    bounded = min(max(a, f4(0)), f4(FAR))
-    halvings = np.int32(bounded * f4(1 / math.log(2)) + f4(0.5))
-    x = f4(halvings) * f4(math.log(2)) - bounded
-    series = f4(1 / 24) + x * (f4(1 / 120) + x * f4(1 / 720))
-    series = f4(1) + x * (f4(1) + x * (f4(1 / 2) + x * (f4(1 / 6) + x * series)))
-    return series * np.int32((127 - halvings) << 23).view(f4) if a < f4(FAR) else f4(0)
+@jit(inline=True)
+def _exp2(power: Lanes) -> Lanes:
+    """A whole power of two, times a polynomial for the rest."""
+    whole = rint(power)
+    x, c = power - whole, _EXP2
+    rest = c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * (c[4] + x * c[5]))))
+    return if_less(-FAR * _LOG2_E, power, ldexp(rest, whole), 0.0)
 
 
 @jit(inline=True)
@@ -84,28 +87,37 @@ def _product_error(norm: float | np.float32, target: Target) -> float:
 
 @jit(inline=True)
 def relative_error(norm: float, target: Target) -> float:
-    """Bound the relative error that `to_similarities` leaves for a row of this squared length, or a shorter one."""
+    """Bound the relative error that `similarities_at` leaves for a row of this squared length, or a shorter one."""
     return _EXP_ERROR + min(_product_error(norm, target), _WORST_ERROR)
 
 
-@jit(reorder=True, inline=True)
-def to_similarities(products: np.ndarray, X: np.ndarray, r: int, norm: np.float32, target: Target) -> np.float32:
-    """Turn row r of `products`, placed x · placed e, into K(x, e), and return the largest."""
-    norms, top = target.norms, np.int32(0)  # the bits of positive floats compare as integers, which is vectorised
+@jit(inline=True)
+def lengths_for(
+    products: np.ndarray, X: np.ndarray, r: int, norm: np.float32, target: Target
+) -> tuple[np.float32, np.ndarray]:
+    """Return the squared lengths that turn row r's products into distances.
+
+    Where float32 is too rough for that, the lengths are 0, and each product becomes −½ of the exact distance.
+    """
     if _product_error(norm, target) <= _WORST_ERROR:
-        for j in range(len(norms)):
-            products[r, j] = similarity = _decay(norm + norms[j] - f4(2) * products[r, j])
-            top = max(top, f4(similarity).view(np.int32))
-    else:
-        shrink = f4(1 - target.rounding)
-        for j in range(len(norms)):
-            within_reach = (norm + norms[j]) * shrink - f4(2) * products[r, j] < FAR
-            products[r, j] = _decay(f4(min(exponent(X, r, target, j), FAR))) if within_reach else f4(0)
-            top = max(top, f4(products[r, j]).view(np.int32))
-    return np.int32(top).view(f4)
+        return norm, target.norms
+    for j in range(len(target.rows)):
+        within_reach = (norm + target.norms[j]) * f4(1 - target.rounding) - f4(2) * products[j] < FAR
+        products[j] = -min(exponent(X, r, target, j), FAR) / 2 if within_reach else -FAR
+    return f4(0), target.padding
+
+
+@jit(inline=True)
+def similarities_at(products: np.ndarray, j: int, norm: np.float32, norms: np.ndarray) -> Lanes:
+    """Turn 16 of a row's `products`, placed x · placed e, into K(x, e), and return them."""
+    K = _exp2(load(products, j) * (2 * _LOG2_E) - (load(norms, j) * _LOG2_E + norm * _LOG2_E))
+    store(products, j, K)
+    return K
 
 
 @jit(reorder=True)
 def to_similarity_rows(products: np.ndarray, X: np.ndarray, norms: np.ndarray, target: Target) -> None:
     for r in range(len(X)):
-        to_similarities(products, X, r, norms[r], target)
+        norm, others = lengths_for(products[r], X, r, norms[r], target)
+        for j in range(0, len(others), LANES):
+            similarities_at(products[r], j, norm, others)
