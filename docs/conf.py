@@ -1,0 +1,17 @@
+"""Sphinx settings. Build with `sphinx-build docs docs/_build` after `pip install ".[docs]"`."""
+
+from importlib.metadata import version as installed_version
+
+project = "dstheory"
+copyright = "the dstheory developers"
+release = installed_version("dstheory")
+
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
+exclude_patterns = ["_build"]
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 2
+autodoc_default_options = {"members": True}
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+napoleon_use_ivar = True
+html_theme = "furo"
