@@ -51,6 +51,8 @@ def as_rows(X: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} must be 2-D, with a row for each sample and a column for each feature; got {X.shape}")
     if not X.shape[1]:
         raise ValueError(f"{name} is empty: it has 0 features")
+    if X.dtype.kind == "f" and X.itemsize > 8:
+        return X.astype(float)
     return X if X.dtype.kind in "fiub" else _as_numbers(X, name)
 
 
@@ -81,7 +83,9 @@ def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
     values = np.asarray(values)
     if values.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"{name} must have one value for each of the {rows:,} rows, got the shape {values.shape}")
-    codes, distinct = pd.factorize(values.ravel())
+    if values.dtype.kind == "V":
+        raise ValueError(f"{name} must have one plain value for each row, got records of {values.dtype}")
+    codes, distinct = pd.factorize(values.ravel() if values.dtype.isnative else values.ravel().astype(object))
     if codes.min() < 0:
         raise ValueError(f"{name} contains NaN (a missing value) in row {codes.argmin()}")
     return codes, list(map(_plain, distinct))

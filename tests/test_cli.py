@@ -2,9 +2,12 @@
 
 import os
 import re
+import signal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from dstheory_transfer import ReliableInstanceSelector
@@ -92,6 +95,8 @@ def test_each_format_gives_the_librarys_result(folder, source, target):
 
 FORMS = {
     "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "semicolons and quotes": lambda text: re.sub(r"[^;\n]+", r'"\g<0>"', text.replace(",", ";")),
+    "a title that nearly fills its row": lambda text: "Pets,2020,draft,\n" + text,
     "tabs": lambda text: text.replace(",", "\t"),
     "BOM and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "mixed line endings": lambda text: text.replace("\n", "\r\n", 5),
@@ -133,7 +138,9 @@ def test_a_csv_as_people_save_it_gives_the_same_result(folder, name, form):
         (on_line(6, lambda _: "1,,3,cat"), "'height' has an empty cell in row 5"),
         (on_line(6, lambda _: "1,inf,3,cat"), "'height' has 'inf' in row 5"),
         (on_line(6, lambda _: '1,"1,234",3,cat'), "decimals or thousands"),
-        (on_line(6, lambda _: "1,2,3,"), "every row needs a label"),
+        (lambda text: text + "1,2,3,cat\n" * 150 + '"1,2,3,cat\n1 "x",2,3,cat', "line 182 has a quote"),
+        (lambda _: "true,0.5,1\nfalse,0.2,1\n", "add a header"),
+        (on_line(6, lambda _: f"1,{'x' * 200_000},3,cat"), r"'height' has 'x{1,20}\.\.\.x{1,20}' in row 5"),
     ],
 )
 def test_a_bad_csv_gets_one_line_and_no_output(folder, refused, change, shown):
@@ -175,6 +182,8 @@ def test_bad_arguments_are_named(folder, refused):
     refused("given as a source twice", "source.csv", "./source.csv")
     refused("beta must be a number from 0 to 1", "source.csv", "--beta", "2")
     refused("no label column 'kind'", "source.csv", "--label", "kind")
+    refused("no file has 'idd'", "source.csv", "--ignore", "idd")
+    refused("no file has 'kind'", save(SOURCE, "source.npz"), "--label", "kind", target=save(TARGET, "target.npz"))
     refused("continuous values", "source.csv", "--label", "width", "--ignore", "label")
 
 
@@ -200,6 +209,70 @@ def test_columns_are_matched_by_name_and_others_are_carried_as_they_were(capsys)
     kept = pd.read_csv("out/source.kept.csv", dtype={"id": str})
     assert kept.to_numpy().tolist() == source[EXPECTED.mask].to_numpy().tolist()
     assert "no column 'note'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{"sep": ";", "decimal": ","}, {"sep": "\t", "decimal": ","}, {"sep": "\t"}])
+@pytest.mark.parametrize("extra", [{}, {"note": "one, two, three, four, five"}])
+def test_commas_within_cells_are_no_delimiter(options, extra):
+    SOURCE[COLUMNS].assign(**extra).to_csv("source.csv", index=False, **options)
+    assert select("source.csv") == 0
+    assert_expected_scores()
+
+
+def test_the_wine_files_are_read_as_published(shared):
+    red, white = (str(shared / f"data/wine_quality/raw/winequality-{colour}.csv") for colour in ("red", "white"))
+    assert select(red, "--label", "quality", target=white) == 0
+    mask = pd.read_csv("out/scores.csv")["keep"]
+    assert mask.any()
+    kept, given = (pd.read_csv(path, sep=";") for path in ("out/winequality-red.kept.csv", red))
+    assert kept.to_numpy().tolist() == given[mask].to_numpy().tolist()
+
+
+def test_a_missing_label_stops_a_target_but_not_a_source(refused, capsys):
+    name = save(SOURCE.assign(label=SOURCE["label"].mask(SOURCE.index == 4)), "gaps.csv")
+    refused("'label' has an empty cell in row 5", "source.csv", target=name)
+    assert select(name) == 0
+    assert_expected_scores()
+    assert "'label' has an empty cell in row 5" in capsys.readouterr().err
+
+
+def test_long_whole_numbers_stay_different_classes():
+    assert (
+        select("source.csv", target=save(TARGET.assign(label=[f"{10**19 + i % 2}" for i in range(16)]), "t.csv")) == 0
+    )
+    assert_expected_scores()
+
+
+@pytest.mark.parametrize(
+    "index", [pd.RangeIndex(30, name="id"), pd.RangeIndex(100, 160, 2), pd.Index(SOURCE["width"], name="w")]
+)
+def test_kept_parquet_rows_keep_their_index(index):
+    assert select(save(SOURCE.set_axis(index), "source.parquet")) == 0
+    assert_expected_scores()
+    pd.testing.assert_frame_equal(load("out/source.kept.parquet"), SOURCE.set_axis(index)[EXPECTED.mask])
+
+
+def test_parquet_text_may_be_stored_as_views():
+    pq.write_table(
+        pa.table(SOURCE[COLUMNS]).append_column("label", pa.array(list(SOURCE["label"]), pa.string_view())), "s.parquet"
+    )
+    assert select("s.parquet") == 0
+    assert load("out/s.kept.parquet")["label"].tolist() == SOURCE["label"][EXPECTED.mask].tolist()
+
+
+@pytest.mark.parametrize(("scale", "dtype"), [(1e200, float), (1e-200, float), (3, np.longdouble), (3, ">f8")])
+def test_normalize_undoes_any_scale(scale, dtype):
+    np.savez("scaled.npz", X=SOURCE[COLUMNS].to_numpy(dtype) * scale, y=np.ones(30, ">i4"))
+    assert select("source.csv", "scaled.npz", "--normalize") == 0
+    ignorance = pd.read_csv("out/scores.csv")["ignorance"].to_numpy()
+    assert ignorance[30:] == pytest.approx(ignorance[:30], abs=1e-6)
+
+
+def test_a_killed_run_leaves_nothing(monkeypatch, folder):
+    monkeypatch.setattr("dstheory_transfer.cli.selecting.write_csv", lambda *_: signal.raise_signal(signal.SIGTERM))
+    before = sorted(folder.rglob("*"))
+    assert select("source.csv") == 130
+    assert sorted(folder.rglob("*")) == before
 
 
 def test_each_source_is_a_domain_whose_name_stays_text(folder):

@@ -1,5 +1,6 @@
 """The dstheory-transfer command. Each subcommand imports its work when it runs, so that --help is instant."""
 
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,6 +53,7 @@ def select(**options: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Any failure that a user can mend is one line on stderr."""
+    on_kill = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
     try:
         return command.main(arguments, "dstheory-transfer", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -63,5 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, status = "interrupted", 130
     except (ValueError, OSError, MemoryError) as error:
         message, status = str(error) or "out of memory", 1
+    finally:
+        signal.signal(signal.SIGTERM, on_kill)
     print("error:", *message.splitlines(), file=sys.stderr)
     return status

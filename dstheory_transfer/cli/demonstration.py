@@ -36,7 +36,7 @@ def _compare(task: Task, selector: ReliableInstanceSelector) -> tuple[Selection,
     )
     models = {}
     for name, rows in (("before (all rows)", np.arange(len(selection))), ("after (kept rows)", selection.indices)):
-        model = LogisticRegression(C=10, max_iter=1000).fit(task.X_source[rows], task.y_source[rows])
+        model = LogisticRegression().fit(task.X_source[rows], task.y_source[rows])
         accuracy = model.score(task.X_test, task.y_test)
         click.echo(f"  accuracy {name}: {accuracy:.1%}")
         models[f"{name}: {accuracy:.1%}"] = model

@@ -44,12 +44,16 @@ def run(
         with _reading(target):
             known = open_input(target, label, ignore)
             summary = _fit(selector, known, label, normalize)
+        unknown = [name for name in (label, *ignore) if name and folded(name) not in map(folded, known.names)]
         for domain, path, kept_file in zip(domains, sources, kept_files, strict=True):
             with _reading(path):
                 source = open_input(path, known.label if known.features else label, ignore)
                 selections[domain], cautions = _select(selector, source, known.features, normalize, domain)
             notes += [f"warning: {domain}: {caution}" for caution in cautions]
+            unknown = [name for name in unknown if folded(name) not in map(folded, source.names)]
             source.write(selections[domain].mask, folder / kept_file)
+        if unknown:
+            raise ValueError(f"no file has {listing(unknown)}; check --label and --ignore")
         write_csv(_scores(selections), folder / "scores.csv")
     domain_table = pd.concat({name: s.by_domain().iloc[0] for name, s in selections.items()}, axis=1).T
     click.echo(f"target: {target}, {summary}")
@@ -65,6 +69,8 @@ def run(
 
 def _domain_names(paths: Sequence[Path]) -> list[str]:
     """Name each source after its file, with as many of its folders as it takes to tell it from the others."""
+    if twice := [path for path, uses in Counter(map(Path.resolve, paths)).items() if uses > 1]:
+        raise ValueError(f"{twice[0]} is given as a source twice")
     parts = [Path(os.path.abspath(path)).parts[1:] for path in paths]
     names = [path.stem for path in paths]
     for depth in range(1, max(map(len, parts)) + 2):
@@ -76,7 +82,7 @@ def _domain_names(paths: Sequence[Path]) -> list[str]:
                 folders = parts[i][-depth:-1] if depth > 1 else ()
                 same_kind = len({p.suffix for p in paths if p.stem == paths[i].stem}) == 1
                 names[i] = "-".join([*folders, paths[i].stem if same_kind else paths[i].name])
-    raise ValueError(f"{paths[names.index(Counter(names).most_common(1)[0][0])]} is given as a source twice")
+    return [f"{path.stem}-{number}" for number, path in enumerate(paths, 1)]
 
 
 @contextmanager
@@ -97,6 +103,8 @@ def _lengths(X: np.ndarray) -> np.ndarray:
 
 def _unit_length(X: np.ndarray) -> np.ndarray:
     """A row of zeros stays as it is."""
+    if X.dtype == float:  # squares could leave float64's range
+        X = np.ldexp(X, -np.frexp(np.maximum(X.max(axis=1), -X.min(axis=1)))[1][:, None])
     lengths = _lengths(X)
     return np.divide(X, np.where(lengths, lengths, 1)[:, None], out=np.empty(X.shape, np.result_type(X, np.float32)))
 
@@ -108,18 +116,22 @@ def _fit(selector: ReliableInstanceSelector, file: InputFile, label: str | None,
     if file.label is None:
         wanted = f"there is no label column {label!r}" if label else "name the label column with --label"
         raise ValueError(f"{wanted}; the columns are {listing(file.features or [])}")
-    X, y = file.rows()
+    X, y = file.numbers(), file.labels(file.label)
     selector.fit(_unit_length(X) if normalize else X, y)
     classes = selector.classes_.tolist()
     summary = f"{len(X):,} rows in {len(classes):,} classes ({listing(classes)}), {X.shape[1]:,} features"
-    return f"{summary} ({listing(file.features)}), labels in {file.label!r}" if file.features else summary
+    return f"{summary}{f' ({listing(file.features)})' if file.features else ''}, labels in {file.label!r}"
 
 
 def _select(
     selector: ReliableInstanceSelector, file: InputFile, features: list[str] | None, normalize: bool, domain: str
 ) -> tuple[Selection, list[str]]:
     """Return the selection, and what the user should know about it."""
-    X, y = file.rows(features)
+    X, y, cautions = file.numbers(features), None, []
+    try:
+        y = file.labels(file.label) if file.label else None
+    except ValueError as error:  # the rule decides without them
+        cautions.append(f"every row is scored, but the labels are not used: {error}")
     if X.shape[1] != selector.n_features_in_:
         raise ValueError(f"it has {X.shape[1]:,} features, but the target has {selector.n_features_in_:,}")
     X = _unit_length(X) if normalize else X
@@ -132,7 +144,7 @@ def _select(
     ):
         warnings.simplefilter("always", SelectionWarning)
         selection = selector.select(X, y, progress=bar.update)
-    cautions = [_caution(warning.message, X) for warning in caught]
+    cautions += [_caution(warning.message, X) for warning in caught]
     if features and file.features:
         used = set(map(folded, features))
         if unused := [name for name in file.features if folded(name) not in used]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dstheory_transfer.inputs.arrays import ArrayFile
-from dstheory_transfer.inputs.base import InputFile, Rows
+from dstheory_transfer.inputs.base import InputFile
 from dstheory_transfer.inputs.tables import CsvFile, ParquetFile
 
-__all__ = ["InputFile", "Rows", "open_input"]
+__all__ = ["InputFile", "open_input"]
 
 _FORMATS: dict[str, type[InputFile]] = {".npz": ArrayFile, ".csv": CsvFile, ".tsv": CsvFile, ".parquet": ParquetFile}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dstheory.errors import listing
 from dstheory_transfer import _checks
-from dstheory_transfer.inputs.base import InputFile, Rows
+from dstheory_transfer.inputs.base import InputFile
 
 
 class ArrayFile(InputFile):
@@ -27,15 +27,17 @@ class ArrayFile(InputFile):
             ) from None
         if "X" not in self._arrays:
             raise ValueError(f"there is no array 'X', only [{listing(list(self._arrays))}]")
+        self.names = list(self._arrays)
         self.label = next((name for name in (label, "y") if name in self._arrays), None)
 
-    def rows(self, features: Sequence[str] | None = None) -> Rows:
+    def numbers(self, features: Sequence[str] | None = None) -> np.ndarray:
         X = _checks.as_rows(self._arrays["X"], "X")
         _checks.check_finite(X, "X")
-        if self.label is None:
-            return Rows(X, None)
-        _checks.as_labels(self._arrays[self.label], len(X), self.label)
-        return Rows(X, self._arrays[self.label])
+        return X
+
+    def labels(self, label: str) -> np.ndarray:
+        _checks.as_labels(self._arrays[label], len(self._arrays["X"]), label)
+        return self._arrays[label]
 
     def write(self, mask: np.ndarray, path: Path) -> None:
         """Any array with an entry for each row is cut down, and the others are copied."""

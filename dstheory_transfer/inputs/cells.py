@@ -1,5 +1,6 @@
 """Turn a table's columns into numbers and labels, or name the cell that is neither."""
 
+import reprlib
 import unicodedata
 
 import numpy as np
@@ -30,7 +31,7 @@ def _cell(name: str, column: pa.ChunkedArray, flags: pa.ChunkedArray | np.ndarra
     """Describe the first flagged cell."""
     row = int(np.argmax(np.asarray(flags)))
     value = column[row].as_py()
-    shown = "an empty cell" if value in (None, "") else repr(value)
+    shown = "an empty cell" if value in (None, "") else reprlib.repr(value)
     return f"column {name!r} has {shown} in row {row + 1} below the header"
 
 
@@ -96,11 +97,12 @@ def to_labels(name: str, column: pa.ChunkedArray) -> np.ndarray:
         text = pa.array([folded(label).removesuffix(".") for label in coded.dictionary.to_pylist()]).take(coded.indices)
     missing = column.is_null(nan_is_null=True) if text is None else pc.is_in(text, _MISSING)
     if pc.any(missing).as_py():
-        raise ValueError(f"{_cell(name, column, missing)}, but every row needs a label")
+        raise ValueError(f"{_cell(name, column, missing)}, which is no label")
     if text is None:
         return column.to_numpy()
     if pc.all(pc.match_substring_regex(text, r"^[+-]?\d{1,18}$")).as_py():
         return pc.utf8_ltrim(text, "+").cast(pa.int64()).to_numpy()
-    if pc.all(pc.match_substring_regex(numeric := pc.replace_substring(text, ",", "."), _NUMBER)).as_py():
+    numeric, too_long = pc.replace_substring(text, ",", "."), pc.match_substring_regex(text, r"^[+-]?\d{16}")
+    if pc.all(pc.and_not(pc.match_substring_regex(numeric, _NUMBER), too_long)).as_py():
         return numeric.cast(pa.float64()).to_numpy()
     return text.to_numpy(zero_copy_only=False)

@@ -1,18 +1,14 @@
-"""Read and write CSV as a table of text cells.
-
-DuckDB detects the delimiter, but Arrow reads: DuckDB refuses mixed line endings or, told not to, drops cells.
-"""
+"""Read and write CSV as a table of text cells."""
 
 import csv
-import glob
 import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,14 +16,15 @@ from pyarrow import csv as arrow_csv
 
 from dstheory.errors import listing
 
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_VALUE = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false", re.IGNORECASE)
 _HEAD_ROWS = 100  # the header is sought among these
 _BLOCK_BYTES = 2**24  # also the longest line
 
 
 def read_csv(path: Path) -> tuple[pa.Table, str]:
     """Return the rows under the header, without the blank ones, and the delimiter."""
-    delimiter = _delimiter(path)
+    csv.field_size_limit(_BLOCK_BYTES)
+    delimiter = max("\t;|,", key=partial(_regularity, path))  # in a tie, the commas are within the cells
     header_line, names = _header(path, delimiter)
     keys = list(map(str, range(len(names))))
     try:
@@ -44,32 +41,27 @@ def read_csv(path: Path) -> tuple[pa.Table, str]:
     except pa.ArrowInvalid as error:
         _check_lines(path, delimiter, header_line, len(names))
         raise ValueError(f"this cannot be read as CSV ({error})") from None
-    if pc.any(pc.match_substring_regex(table.columns[-1], "[\r\n]")).as_py():
-        # In the last column, a quote that is not closed swallows the lines below it, and Arrow lets that pass.
-        _check_lines(path, delimiter, header_line, len(names))
+    with path.open(encoding="latin-1") as lines:
+        if any('"' in line for line in islice(lines, header_line, None)):
+            # Arrow lets a stray quote swallow the lines below it.
+            _check_lines(path, delimiter, header_line, len(names))
     return _without_blank_rows(table).rename_columns(names), delimiter
 
 
-def _delimiter(path: Path) -> str:
-    """Leniently, so that a title, a bad line or a stray quote does not hide the table. Reading names those."""
-    sniff = (
-        "SELECT Delimiter, len(Columns) FROM sniff_csv($1, quote = $2, escape = $2, comment = '', header = false, "
-        "all_varchar = true, null_padding = true, strict_mode = false, ignore_errors = true, "
-        f"sample_size = {_HEAD_ROWS}, max_line_size = {_BLOCK_BYTES})"
-    )
-    for quote in ('"', ""):
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database, suppress(duckdb.Error):
-            delimiter, columns = database.execute(sniff, [glob.escape(str(path.resolve())), quote]).fetchall()[0]
-            if columns > 1:
-                return delimiter
-    return ","
+def _regularity(path: Path, delimiter: str) -> float:
+    """Return the share of the first rows that this delimiter splits into the same number of cells.
+
+    DuckDB's sniffer picks the comma for a semicolon file with a quoted header, once it is told to allow a title.
+    """
+    widths = Counter(len(cells) for _, cells in islice(_records(path, delimiter, strict=False), _HEAD_ROWS))
+    return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
 
-def _records(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row that is not blank, with the number of its last line. Slow, but strict."""
+def _records(path: Path, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that is not blank, with the number of its last line. Far slower than Arrow."""
     line = 0
     with path.open(encoding="utf-8-sig", newline="") as stream:
-        reader = csv.reader(stream, delimiter=delimiter, strict=True)
+        reader = csv.reader(stream, delimiter=delimiter, strict=strict)
         try:
             for cells in reader:
                 line = reader.line_num
@@ -87,14 +79,18 @@ def _header(path: Path, delimiter: str) -> tuple[int, list[str]]:
     if not head:
         raise ValueError("the file is empty")
     filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in head]
-    usual_fill, usual_width = median_high(map(len, filled)), median_high(len(cells) for _, cells in head)
-    full = [i for i, cells in enumerate(filled) if 2 * len(cells) > usual_fill]
-    # A narrow first row is a title if a row of names follows it, and otherwise a header that lacks a name.
-    wide = next((i for i in full if len(head[i][1]) >= usual_width), full[0])
-    row = full[0] if any(map(_NUMBER.fullmatch, filled[wide])) else wide
+    usual = median_high(map(len, filled))
+    row = next(i for i, cells in enumerate(filled) if 2 * len(cells) > usual)
+    # That may still be a title, if a fuller row of names follows.
+    while (
+        row + 1 < len(head)
+        and len(filled[row + 1]) > len(filled[row])
+        and not any(map(_VALUE.fullmatch, filled[row + 1]))
+    ):
+        row += 1
     named = filled[row]
     counts_up = named in ([str(i) for i in range(first, first + len(named))] for first in (0, 1))
-    if all(map(_NUMBER.fullmatch, named)) and not counts_up:
+    if all(map(_VALUE.fullmatch, named)) and not counts_up:
         raise ValueError(f"the first row, [{listing(named, 5)}], holds numbers; add a header that names the columns")
     return head[row]
 
