@@ -74,4 +74,5 @@ def _masses_of(vectors: np.ndarray, kind: Kind, frame: Frame) -> np.ndarray:
     totals = vectors.sum(axis=1, keepdims=True)
     vectors[vectors <= dust] = 0
     left = vectors.sum(axis=1, keepdims=True)
-    return vectors * np.divide(totals, left, out=np.ones_like(left), where=(left - totals > ROUNDING) & (totals > 0))
+    vectors *= np.divide(totals, left, out=np.ones_like(left), where=(left - totals > ROUNDING) & (totals > 0))
+    return vectors

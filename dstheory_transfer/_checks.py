@@ -42,8 +42,7 @@ def as_rows(X: Any, name: str) -> np.ndarray:
             if values.dtype.kind not in "fiub" and len(values):
                 _as_numbers(values.to_numpy(object, na_value=np.nan), f"{name}'s column {column!r}")
         X = X.to_numpy(float, na_value=np.nan)
-    if np.ma.is_masked(X):
-        raise ValueError(f"{name} has masked (missing) values; fill or drop them first")
+    _check_unmasked(X, name)
     X = np.asarray(X)
     if X.ndim and not len(X):
         raise ValueError(f"{name} is empty: it has 0 rows")
@@ -54,6 +53,11 @@ def as_rows(X: Any, name: str) -> np.ndarray:
     if X.dtype.kind == "f" and X.itemsize > 8:
         return X.astype(float)
     return X if X.dtype.kind in "fiub" else _as_numbers(X, name)
+
+
+def _check_unmasked(values: Any, name: str) -> None:
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked (missing) values; fill or drop them first")
 
 
 def _as_numbers(values: np.ndarray, name: str) -> np.ndarray:
@@ -76,8 +80,7 @@ def check_finite(X: np.ndarray, name: str, columns: Sequence[Any] | None = None)
 
 def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
     """Return each row's number among the distinct values, and those values in order of appearance."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked (missing) values; fill or drop them first")
+    _check_unmasked(values, name)
     if isinstance(values, list | tuple):
         values = np.array(values, object)  # NumPy would turn [1, "a"] into text
     values = np.asarray(values)

@@ -23,7 +23,7 @@ from dstheory_transfer.inputs.delimited import write_csv
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector, ScaleWarning, SelectionWarning
 
-_LARGE_FILE = 50e6  # bytes, from which reading and writing are announced
+_LARGE_FILE = 50e6  # bytes, from which reading is announced
 
 
 def run(
@@ -44,15 +44,15 @@ def run(
         with _reading(target):
             known = open_input(target, label, ignore)
             summary = _fit(selector, known, label, normalize)
-        unknown = [name for name in (label, *ignore) if name and folded(name) not in map(folded, known.names)]
+        seen = set(map(folded, known.names))
         for domain, path, kept_file in zip(domains, sources, kept_files, strict=True):
             with _reading(path):
                 source = open_input(path, known.label if known.features else label, ignore)
                 selections[domain], cautions = _select(selector, source, known.features, normalize, domain)
             notes += [f"warning: {domain}: {caution}" for caution in cautions]
-            unknown = [name for name in unknown if folded(name) not in map(folded, source.names)]
+            seen.update(map(folded, source.names))
             source.write(selections[domain].mask, folder / kept_file)
-        if unknown:
+        if unknown := [name for name in (label, *ignore) if name and folded(name) not in seen]:
             raise ValueError(f"no file has {listing(unknown)}; check --label and --ignore")
         write_csv(_scores(selections), folder / "scores.csv")
     domain_table = pd.concat({name: s.by_domain().iloc[0] for name, s in selections.items()}, axis=1).T

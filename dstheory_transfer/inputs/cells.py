@@ -91,18 +91,25 @@ def to_labels(name: str, column: pa.ChunkedArray) -> np.ndarray:
     column = _plain(column)
     if pa.types.is_nested(column.type):
         raise ValueError(f"column {name!r} holds {column.type} values, but each row needs one label")
-    text = None
-    if _is_text(column):
-        coded = column.fill_null("").combine_chunks().dictionary_encode()
-        text = pa.array([folded(label).removesuffix(".") for label in coded.dictionary.to_pylist()]).take(coded.indices)
-    missing = column.is_null(nan_is_null=True) if text is None else pc.is_in(text, _MISSING)
+    if not _is_text(column):
+        _check_labelled(name, column, column.is_null(nan_is_null=True))
+        return column.to_numpy()
+    coded = column.fill_null("").combine_chunks().dictionary_encode()
+    text = pa.array([folded(label).removesuffix(".") for label in coded.dictionary.to_pylist()])
+    _check_labelled(name, column, pc.is_in(text, _MISSING).take(coded.indices))
+    return _as_classes(text).to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]
+
+
+def _check_labelled(name: str, column: pa.ChunkedArray, missing: pa.Array | pa.ChunkedArray) -> None:
     if pc.any(missing).as_py():
         raise ValueError(f"{_cell(name, column, missing)}, which is no label")
-    if text is None:
-        return column.to_numpy()
+
+
+def _as_classes(text: pa.Array) -> pa.Array:
+    """Labels become numbers if all of them can without losing a digit."""
     if pc.all(pc.match_substring_regex(text, r"^[+-]?\d{1,18}$")).as_py():
-        return pc.utf8_ltrim(text, "+").cast(pa.int64()).to_numpy()
+        return pc.utf8_ltrim(text, "+").cast(pa.int64())
     numeric, too_long = pc.replace_substring(text, ",", "."), pc.match_substring_regex(text, r"^[+-]?\d{16}")
     if pc.all(pc.and_not(pc.match_substring_regex(numeric, _NUMBER), too_long)).as_py():
-        return numeric.cast(pa.float64()).to_numpy()
-    return text.to_numpy(zero_copy_only=False)
+        return numeric.cast(pa.float64())
+    return text
