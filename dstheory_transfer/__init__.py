@@ -4,16 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
     from dstheory_transfer.selection import Selection
-    from dstheory_transfer.selector import ReliableInstanceSelector, ScaleWarning, SelectionWarning
+    from dstheory_transfer.selector import ReliableInstanceSelector
 
 __all__ = ["ReliableInstanceSelector", "ScaleWarning", "Selection", "SelectionWarning"]
 
 _HOMES = {
     "ReliableInstanceSelector": "selector",
-    "ScaleWarning": "selector",
+    "ScaleWarning": "misgivings",
     "Selection": "selection",
-    "SelectionWarning": "selector",
+    "SelectionWarning": "misgivings",
 }
 
 

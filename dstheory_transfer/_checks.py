@@ -33,26 +33,39 @@ def aligned(X: Any, names: Sequence[Any] | None) -> Any:
     return X[list(names)]
 
 
-def as_rows(X: Any, name: str) -> np.ndarray:
-    """Return a 2-D array of numbers. A NumPy array, memory-mapped or not, is not copied."""
-    if sparse.issparse(X):
-        raise ValueError(f"{name} is a sparse matrix, and the selector takes dense rows: pass {name}.toarray()")
+def as_rows(X: Any, name: str) -> Any:
+    """Return a 2-D array of numbers, or CSR. A NumPy array, memory-mapped or not, is not copied."""
+    if isinstance(X, pd.DataFrame) and X.size and all(isinstance(t, pd.SparseDtype) for t in X.dtypes):
+        X = X.sparse.to_coo() if all(t.fill_value == 0 for t in X.dtypes) else X
     if isinstance(X, pd.DataFrame) and not all(isinstance(t, np.dtype) and t.kind in "fiu" for t in X.dtypes):
         for column, values in X.items():
             if values.dtype.kind not in "fiub" and len(values):
                 _as_numbers(values.to_numpy(object, na_value=np.nan), f"{name}'s column {column!r}")
         X = X.to_numpy(float, na_value=np.nan)
     _check_unmasked(X, name)
-    X = np.asarray(X)
-    if X.ndim and not len(X):
+    X = X if sparse.issparse(X) else np.asarray(X)
+    if X.ndim and not X.shape[0]:
         raise ValueError(f"{name} is empty: it has 0 rows")
     if X.ndim != 2:
         raise ValueError(f"{name} must be 2-D, with a row for each sample and a column for each feature; got {X.shape}")
     if not X.shape[1]:
         raise ValueError(f"{name} is empty: it has 0 features")
-    if X.dtype.kind == "f" and X.itemsize > 8:
-        return X.astype(float)
+    if X.dtype.kind == "f" and X.dtype.itemsize > 8:
+        X = X.astype(float)
+    if sparse.issparse(X):
+        return _as_csr(X, name)
     return X if X.dtype.kind in "fiub" else _as_numbers(X, name)
+
+
+def _as_csr(X: Any, name: str) -> sparse.csr_array:
+    """Kernels need each row's columns sorted, and none twice."""
+    if X.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers, got {X.dtype}")
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def _check_unmasked(values: Any, name: str) -> None:
@@ -67,11 +80,14 @@ def _as_numbers(values: np.ndarray, name: str) -> np.ndarray:
     return values.astype(float)
 
 
-def check_finite(X: np.ndarray, name: str, columns: Sequence[Any] | None = None) -> None:
-    step = max(1, 2**22 // X.shape[1])
-    for start in range(0, len(X), step):
-        if not (finite := np.isfinite(X[start : start + step])).all():
-            row, column = divmod(start * X.shape[1] + int(finite.argmin()), X.shape[1])
+def check_finite(X: Any, name: str, columns: Sequence[Any] | None = None) -> None:
+    cells = X.data[:, None] if sparse.issparse(X) else X
+    step = max(1, 2**22 // cells.shape[1])
+    for start in range(0, len(cells), step):
+        if not (finite := np.isfinite(cells[start : start + step])).all():
+            row, column = divmod(start * cells.shape[1] + int(finite.argmin()), cells.shape[1])
+            if sparse.issparse(X):
+                row, column = int(np.searchsorted(X.indptr, row, side="right")) - 1, int(X.indices[row])
             what = "NaN (a missing value)" if np.isnan(X[row, column]) else "an infinity"
             raise ValueError(
                 f"{name} contains {what} in row {row}, column {column if columns is None else columns[column]!r}"
@@ -95,19 +111,58 @@ def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
 
 
 def as_labels(y: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
-    """As `as_codes`, with the classes sorted if they have an order."""
+    """As `as_codes`, for class labels. Numbered by appearance, classes give the same result under any names."""
     codes, classes = as_codes(y, rows, name)
     for label in classes:
         if isinstance(label, complex) or (isinstance(label, float) and not label.is_integer()):
             raise ValueError(f"{name} holds continuous values, such as {label!r}; it must hold class labels")
+    kinds = list({type(label): label for label in classes}.values())
+    if len(kinds) > 1 and not _have_order(kinds):
+        raise ValueError(f"{name} mixes labels of different types, such as {listing(kinds)}")
+    return codes, classes
+
+
+def _have_order(labels: list[Any]) -> bool:
     try:
-        order = sorted(range(len(classes)), key=classes.__getitem__)
+        sorted(labels)
     except TypeError:
-        kinds = list({type(label): label for label in classes}.values())
-        if len(kinds) > 1:
-            raise ValueError(f"{name} mixes labels of different types, such as {listing(kinds)}") from None
-        return codes, classes
-    return np.argsort(order)[codes], [classes[i] for i in order]
+        return False
+    return True
+
+
+def in_order(classes: list[Any]) -> list[Any]:
+    """Sort the classes, if they have an order."""
+    return sorted(classes) if _have_order(classes) else classes
+
+
+def label_array(classes: list[Any]) -> np.ndarray:
+    plain = all(map(np.isscalar, classes)) and _have_order(classes)
+    return np.array(classes) if plain else np.fromiter(classes, object)
+
+
+def shared_codes(codes: np.ndarray, classes: list[Any], known: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Number the source's labels as the target's `known` classes are numbered, and its other classes after them."""
+    places = {label: place for place, label in enumerate(known)}
+    new, unmet = [label for label in classes if label not in places], set(known) - set(classes)
+    spelled = {_spelling(label): label for label in unmet}
+    for label in new:
+        if _spelling(label) in spelled:
+            raise ValueError(
+                f"y_source has the label {label!r} where y_target has {spelled[_spelling(label)]!r}; "
+                "they cannot match, so write them alike"
+            )
+    if len(new) == len(classes):
+        raise ValueError(
+            f"no label of y_source ({listing(classes)}) is a label of y_target ({listing(known)}); "
+            "write them alike or, if the two sides share no class, select without the source's labels"
+        )
+    places.update((label, place) for place, label in enumerate(new, len(known)))
+    return np.array([places[label] for label in classes], np.int32)[codes], [*known, *new]
+
+
+def _spelling(label: Any) -> str:
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    return text.strip().casefold().removesuffix(".0")
 
 
 def _plain(value: Any) -> Any:

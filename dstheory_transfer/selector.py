@@ -3,74 +3,51 @@
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dstheory.errors import listing
-from dstheory.parallel import thread_count
-from dstheory_transfer import _checks
-from dstheory_transfer.evidence.masses import frame_of
-from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, EvidenceSearch, NotFiniteError
-from dstheory_transfer.selection import Selection, Witnesses
+from dstheory.parallel import serial_blas, thread_count
+from dstheory_transfer import _checks, misgivings
+from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, Evidence, EvidenceSearch, NotFiniteError, search_in
+from dstheory_transfer.evidence.sparse import compress, is_thin
+from dstheory_transfer.scoring import check_scoring
+from dstheory_transfer.selection import Selection, Setting, Verdicts
+from dstheory_transfer.witnesses.familiarity import spacing_of, unlabelled_beta
+from dstheory_transfer.witnesses.jury import Batch, Case
+from dstheory_transfer.witnesses.trial import MOST_CLASSES, hold_trial
 
 MOST_EVIDENCE = 1000
-_FAINT = 0.05  # a K under this moves an evidence's support by less than 0.015
-_BLURRED = 0.01  # a γ‖x − e‖² under this leaves K above 0.99
-
-
-class SelectionWarning(UserWarning):
-    """A selection is what the parameters ask for, but is unlikely to be what the user wants."""
-
-
-class ScaleWarning(SelectionWarning):
-    """γ does not suit the scale of the features.
-
-    Attributes
-    ----------
-    finding : str
-        What was seen, without the advice.
-    gamma : float
-        A value at which the typical source row has K = ½ with its nearest target row.
-    """
-
-    def __init__(self, finding: str, gamma: float) -> None:
-        self.finding, self.gamma = finding, gamma
-        super().__init__(finding, gamma)
-
-    def __str__(self) -> str:
-        return (
-            f"{self.finding}. Scale each row to unit length (sklearn.preprocessing.normalize), "
-            f"or change gamma (try {self.gamma:.2g}) or beta"
-        )
+Progress = Callable[[int], object]
 
 
 class ReliableInstanceSelector(BaseEstimator):
-    r"""Select the source rows about which the labelled target rows have enough to say.
+    """Select the source rows to train on, given a few labelled target rows.
 
-    This is the rule of Lv, Zhang, Yue, Denœux and Yue, "Selecting Reliable Instances Based on Evidence Theory for
-    Transfer Learning"; :meth:`as_published` is the way to ask for it. With :math:`K(x, e) = \exp(-\gamma\|x-e\|^2)`,
-    for each source row :math:`x`:
-
-    1. Pick ``n_evidence`` distinct target rows, one at a time, each time the one that leaves
-       :math:`1 - 2\,\mathrm{mean}\,K(x, e) + \mathrm{mean}\,K(e, e')` smallest. A tie goes to the first.
-    2. Each gives its class the mass :math:`\exp(-(2 - 2K(x, e)))`, and :math:`\Omega` the rest.
-    3. Combine them by Dempster's rule within each class, then across classes. Keep :math:`x` if
-       :math:`m(\Omega) \le \beta`.
+    The default rule drops a row that is far from every target row (*unfamiliar*), whose label the evidence is against
+    (*contradicted*), or that pulls a model away from the target (*misleading*). It drops misleading rows only where
+    cross-validation on the target shows a gain. Without source labels, ignorance alone decides. It is deterministic,
+    and the manual gives its equations. :meth:`as_published` gives the paper's rule instead.
 
     Parameters
     ----------
-    beta : float
-        The most ignorance that a kept row may have, in [0, 1].
-    gamma : float
-        The kernel's scale, above 0. The paper's 0.7 suits rows of unit length.
+    beta : float, optional
+        The most ignorance that a kept row may have, in [0, 1]. By default it is taken from the data.
+    gamma : float, optional
+        The scale of the kernel exp(−γ‖x − e‖²), above 0. By default it is taken from the target's spacing.
     n_evidence : int
         The size of an evidence set, from 1 to 1,000. With fewer target rows, all of them are used.
+    scoring : str or scorer, optional
+        What counts as a gain, as in scikit-learn. By default, a smooth accuracy in which each class counts alike.
+        A scorer is shown held-out predictions: its ``X`` holds row numbers, not features.
+    rule : {"default", "published"}
     n_jobs : int, optional
         The most threads to use; by default, one for each core. It does not change the result.
 
@@ -78,6 +55,8 @@ class ReliableInstanceSelector(BaseEstimator):
     ----------
     classes_ : array
         The target's classes, sorted.
+    gamma_ : float
+        The γ in use.
     n_features_in_ : int
     feature_names_in_ : array
         The target DataFrame's columns, if they have names.
@@ -85,35 +64,69 @@ class ReliableInstanceSelector(BaseEstimator):
     Examples
     --------
     >>> X_target, y_target = [[0.0], [0.1], [0.2], [3.0], [3.1], [3.2]], ["a", "a", "a", "b", "b", "b"]
-    >>> selector = ReliableInstanceSelector.as_published().fit(X_target, y_target)
-    >>> selector.select([[0.1], [3.3], [40.0]]).mask
-    array([ True,  True, False])
+    >>> selector = ReliableInstanceSelector().fit(X_target, y_target)
+    >>> X_source = np.r_[np.linspace(-0.5, 0.5, 99), np.linspace(2.5, 3.5, 99), 3.05, 40][:, None]
+    >>> selector.select(X_source, ["a"] * 99 + ["b"] * 99 + ["a", "b"]).reason[-3:].tolist()
+    ['kept', 'contradicted', 'unfamiliar']
     """
 
-    def __init__(self, *, beta: float = 0.3, gamma: float = 0.7, n_evidence: int = 5, n_jobs: int | None = None):
+    def __init__(
+        self,
+        *,
+        beta: float | None = None,
+        gamma: float | None = None,
+        n_evidence: int = 5,
+        scoring: Any = None,
+        rule: str = "default",
+        n_jobs: int | None = None,
+    ):
         self.beta = beta
         self.gamma = gamma
         self.n_evidence = n_evidence
+        self.scoring = scoring
+        self.rule = rule
         self.n_jobs = n_jobs
 
     @classmethod
     def as_published(
         cls, beta: float = 0.3, gamma: float = 0.7, n_evidence: int = 5, *, n_jobs: int | None = None
     ) -> Self:
-        """Return a selector that follows the paper's algorithm to the letter, with the paper's β and γ."""
-        return cls(beta=beta, gamma=gamma, n_evidence=n_evidence, n_jobs=n_jobs)
+        r"""Return a selector that follows the paper's algorithm to the letter. It never reads a source label.
+
+        The paper is Lv, Zhang, Yue, Denœux and Yue, "Selecting Reliable Instances Based on Evidence Theory for
+        Transfer Learning". Its γ suits rows of unit length. With :math:`K(x, e) = \exp(-\gamma\|x-e\|^2)`, for each
+        source row :math:`x`:
+
+        1. Pick ``n_evidence`` distinct target rows, one at a time, each time the one that leaves
+           :math:`1 - 2\,\mathrm{mean}\,K(x, e) + \mathrm{mean}\,K(e, e')` smallest. A tie goes to the first.
+        2. Each gives its class the mass :math:`\exp(-(2 - 2K(x, e)))`, and :math:`\Omega` the rest.
+        3. Combine them by Dempster's rule within each class, then across classes. Keep :math:`x` if
+           :math:`m(\Omega) \le \beta`.
+
+        Examples
+        --------
+        >>> X_target, y_target = [[0.0], [0.1], [0.2], [3.0], [3.1], [3.2]], ["a", "a", "a", "b", "b", "b"]
+        >>> selector = ReliableInstanceSelector.as_published().fit(X_target, y_target)
+        >>> selector.select([[0.1], [3.3], [40.0]]).mask
+        array([ True,  True, False])
+        """
+        return cls(beta=beta, gamma=gamma, n_evidence=n_evidence, rule="published", n_jobs=n_jobs)
 
     def check_parameters(self) -> None:
         """Raise a ``ValueError`` that names any bad parameter. :meth:`fit` and :meth:`select` call this."""
         rules: list[tuple[str, Any, Callable[[Any], bool], str]] = [
+            ("rule", str, lambda x: x in ("default", "published"), "'default' or 'published'"),
             ("beta", Real, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
             ("gamma", Real, lambda x: 0 < x < math.inf, "a finite number above 0"),
             ("n_evidence", Integral, lambda x: 1 <= x <= MOST_EVIDENCE, f"a whole number from 1 to {MOST_EVIDENCE:,}"),
         ]
         for name, kind, holds, wanted in rules:
             value = getattr(self, name)
+            if value is None and kind is Real and self.rule == "default":
+                continue
             if isinstance(value, bool) or not isinstance(value, kind) or not holds(value):
                 raise ValueError(f"{name} must be {wanted}, got {value!r}")
+        check_scoring(self.scoring)
         thread_count(self.n_jobs)
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -121,7 +134,7 @@ class ReliableInstanceSelector(BaseEstimator):
 
         Parameters
         ----------
-        X : array or DataFrame of shape (rows, features)
+        X : array, sparse matrix or DataFrame of shape (rows, features)
             Finite numbers.
         y : array of shape (rows,)
             Class labels.
@@ -130,104 +143,115 @@ class ReliableInstanceSelector(BaseEstimator):
         if y is None:
             raise ValueError("y_target is None, but the target rows need their class labels")
         rows, names = _checks.as_rows(X, "X_target"), _checks.column_names(X)
-        if len(rows) > MOST_TARGET_ROWS:
-            raise ValueError(f"X_target has {len(rows):,} rows, and the limit is {MOST_TARGET_ROWS:,}; fit on a sample")
+        if (count := rows.shape[0]) > MOST_TARGET_ROWS:
+            raise ValueError(f"X_target has {count:,} rows, and the limit is {MOST_TARGET_ROWS:,}; fit on a sample")
         _checks.check_finite(rows, "X_target", names)
-        codes, classes = _checks.as_labels(y, len(rows), "y_target")
-        self._search = EvidenceSearch(rows, codes, float(self.gamma))
-        self._witnesses = Witnesses(frame_of(classes), codes, _index_of(X, len(rows)))
-        self.classes_ = np.array(classes) if all(map(np.isscalar, classes)) else np.fromiter(classes, object)
-        self.n_features_in_ = rows.shape[1]
+        codes, classes = _checks.as_labels(y, count, "y_target")
+        rows, gamma = compress(rows) if self.rule == "default" and is_thin(rows) else rows.copy(), self.gamma
+        if self.rule == "default":
+            with serial_blas():
+                self._spacing = spacing_of(rows)
+        self.gamma_ = 1 / self._spacing.usual if gamma is None else float(gamma)
+        self._search, self._fitted_with = search_in(rows, codes, self.gamma_), (self.rule, gamma)
+        self._classes, self._index = classes, _index_of(X, count)
+        self.classes_, self.n_features_in_ = _checks.label_array(_checks.in_order(classes)), rows.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.fromiter(names, object)
         return self
 
     def select(
-        self,
-        X_source: Any,
-        y_source: Any = None,
-        domains: Any = None,
-        *,
-        progress: Callable[[int], object] | None = None,
+        self, X_source: Any, y_source: Any = None, domains: Any = None, *, progress: Progress | None = None
     ) -> Selection:
         """Judge each source row.
 
         Parameters
         ----------
-        X_source : array or DataFrame of shape (rows, features)
+        X_source : array, sparse matrix or DataFrame of shape (rows, features)
             Finite numbers. Named columns are matched to the target's by name.
         y_source : array of shape (rows,), optional
-            Class labels. The paper's rule decides without them; they serve to warn when a class is wiped out.
+            Class labels, written as the target's are. Without them, and in the paper's rule, ignorance alone decides.
         domains : array of shape (rows,), optional
-            The name of each row's source, for :meth:`Selection.by_domain`.
+            The name of each row's source. :meth:`Selection.by_domain` ranks them, and a useless one is dropped whole.
         progress : callable, optional
-            Called with the number of rows in each finished block, as ``tqdm(...).update`` expects.
+            Called with numbers of finished rows, which sum to all of them, as ``tqdm(...).update`` expects.
 
         Warns
         -----
         SelectionWarning
-            If γ sees the rows as all far from the target or all alike, no row is kept, or a class loses all its rows.
+            If no row is kept, a given β leaves no row of a class, or a given γ sees the rows as all far from the
+            target or all alike.
         """
         check_is_fitted(self)
         self.check_parameters()
-        if float(self.gamma) != self._search.gamma:
-            raise ValueError(f"gamma has changed from {self._search.gamma} to {self.gamma} since fit; call fit again")
-        names = getattr(self, "feature_names_in_", None)
-        X_source = _checks.aligned(X_source, names)
-        rows = _checks.as_rows(X_source, "X_source")
-        if rows.shape[1] != self.n_features_in_:
-            raise ValueError(f"X_source has {rows.shape[1]} features, but X_target has {self.n_features_in_}")
-        labels = None if y_source is None else _checks.as_labels(y_source, len(rows), "y_source")
+        if (self.rule, self.gamma) != self._fitted_with:
+            raise ValueError("rule or gamma has changed since fit; call fit again")
+        X_source = _checks.aligned(X_source, getattr(self, "feature_names_in_", None))
+        rows, search = _checks.as_rows(X_source, "X_source"), self._search
+        count, features = rows.shape
+        if features != self.n_features_in_:
+            raise ValueError(f"X_source has {features} features, but X_target has {self.n_features_in_}")
+        labels = None if y_source is None else _checks.as_labels(y_source, count, "y_source")
         groups = (
-            (np.zeros(len(rows), np.int8), ["source"])
-            if domains is None
-            else _checks.as_codes(domains, len(rows), "domains")
+            (np.zeros(count, np.int8), ["source"]) if domains is None else _checks.as_codes(domains, count, "domains")
         )
-        try:
-            evidence = self._search.run(rows, int(self.n_evidence), self.n_jobs, progress)
-        except NotFiniteError:
-            evidence = None
-        if evidence is None:
-            _checks.check_finite(rows, "X_source", _checks.column_names(X_source))
-            raise ValueError("X_source contains a value too large for float64")
-        mask = evidence.ignorance <= float(self.beta)
-        if warning := self._misgiving(rows, evidence.similarities[:, 0], mask, labels):
+        y, classes = None, self._classes
+        if labels is not None and self.rule == "default":
+            y, classes = _checks.shared_codes(*labels, classes)
+            if len(classes) > MOST_CLASSES:
+                raise ValueError(
+                    f"there are {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; "
+                    "select for groups of classes, or without the source's labels"
+                )
+            progress = progress and _in_two_passes(progress)
+            rows = compress(rows) if sparse.issparse(search.X) and is_thin(rows) else rows
+        if sparse.issparse(rows) and not sparse.issparse(search.X):
+            search = search_in(compress(search.X), search.classes, search.gamma)
+        evidence = self._evidence(search, rows, _checks.column_names(X_source), progress)
+        beta = None if self.beta is None else float(self.beta)
+        if y is None:
+            beta = unlabelled_beta(search, int(self.n_evidence), evidence.ignorance) if beta is None else beta
+            verdicts = Verdicts.by_ignorance(evidence.ignorance, beta)
+        else:
+            names, counts = _checks.label_array(classes), np.bincount(y, minlength=len(classes))
+            case = Case(
+                search.X, search.classes, names, counts, len(groups[1]), self._spacing, search.gamma, beta, self.scoring
+            )
+            verdicts = Verdicts(*hold_trial(case, Batch(rows, y, groups[0], evidence), self.n_jobs, progress))
+        index, domains = _index_of(X_source, count), pd.Categorical.from_codes(*groups)
+        setting = Setting(
+            self.rule == "default", search.gamma, beta, classes, search.classes, self._index, index, domains
+        )
+        selection = Selection(evidence, verdicts, setting)
+        misfit = None if self.gamma is None else misgivings.about_gamma(search, rows, evidence, selection.mask)
+        emptied = None if beta is None else misgivings.about_beta(beta, evidence.ignorance <= beta, labels)
+        if warning := misfit or emptied:
             warnings.warn(warning, stacklevel=2)
-        index = _index_of(X_source, len(rows))
-        return Selection(evidence, mask, self._witnesses, index, pd.Categorical.from_codes(*groups))
+        return selection
 
-    def _misgiving(
-        self, rows: np.ndarray, nearest: np.ndarray, mask: np.ndarray, labels: tuple[np.ndarray, list[Any]] | None
-    ) -> SelectionWarning | None:
-        kept, beta, gamma = np.count_nonzero(mask), float(self.beta), self._search.gamma
-        if (far := np.count_nonzero(nearest < _FAINT)) > 0.9 * len(mask):
-            share = "every source row" if far == len(mask) else f"{far:,} of the {len(mask):,} source rows"
-            return ScaleWarning(
-                f"gamma = {gamma:g} sees {share} as far from all target rows, so ignorance says little "
-                f"and {kept:,} of {len(mask):,} rows are kept",
-                math.log(2) / max(self._search.typical_distance(rows), 1 / gamma),
-            )
-        blurred = self._search.spread < _BLURRED and np.mean(nearest > 1 - _BLURRED) > 0.9
-        if blurred and (distance := self._search.typical_distance(rows)):
-            return ScaleWarning(
-                f"gamma = {gamma:g} sees the source rows as all but equal to every target row, so ignorance says "
-                f"little and {kept:,} of {len(mask):,} rows are kept",
-                math.log(2) / distance,
-            )
-        if not kept:
-            return SelectionWarning(f"no source row is kept: each has more ignorance than beta = {beta:g}")
-        if labels is not None:
-            codes, classes = labels
-            if lost := [classes[i] for i in np.flatnonzero(np.bincount(codes[mask], minlength=len(classes)) == 0)]:
-                return SelectionWarning(f"beta = {beta:g} keeps no source row of class {listing(lost)}")
-        return None
+    def _evidence(self, search: EvidenceSearch, X: Any, names: list[Any] | None, progress: Progress | None) -> Evidence:
+        with suppress(NotFiniteError):
+            return search.run(X, int(self.n_evidence), self.rule == "default", self.n_jobs, progress)
+        _checks.check_finite(X, "X_source", names)
+        raise ValueError("X_source contains a value too large for float64")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.sparse = True
         return tags
 
 
 def _index_of(X: Any, rows: int) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
+
+
+def _in_two_passes(progress: Progress) -> Progress:
+    """Each row is reported twice, and counts half each time."""
+    odd = 0
+
+    def halved(rows: int) -> None:
+        nonlocal odd
+        done, odd = divmod(rows + odd, 2)
+        progress(done)
+
+    return halved

@@ -20,8 +20,9 @@ from dstheory_transfer.cli.output import staged
 from dstheory_transfer.inputs import InputFile, open_input
 from dstheory_transfer.inputs.cells import folded
 from dstheory_transfer.inputs.delimited import write_csv
+from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
 from dstheory_transfer.selection import Selection
-from dstheory_transfer.selector import ReliableInstanceSelector, ScaleWarning, SelectionWarning
+from dstheory_transfer.selector import ReliableInstanceSelector
 
 _LARGE_FILE = 50e6  # bytes, from which reading is announced
 

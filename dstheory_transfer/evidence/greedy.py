@@ -11,7 +11,15 @@ import numpy as np
 
 from dstheory.kernels import jit
 from dstheory_transfer.evidence.lanes import LANES, Lanes, if_less, largest, load, repeat, store, total
-from dstheory_transfer.evidence.similarity import Target, exponent, f4, lengths_for, relative_error, similarities_at
+from dstheory_transfer.evidence.similarity import (
+    Rows,
+    Target,
+    exponent,
+    f4,
+    lengths_for,
+    relative_error,
+    similarities_at,
+)
 
 _RESOLUTION = 4e-16  # of Eq. 5 in float64
 _DOUBT_ERROR = 5e-5  # the worst relative error in 1 − K, on which an evidence's m(Ω) rests, that float32 may leave
@@ -82,7 +90,7 @@ def _bound_gains(
 
 
 @jit()
-def _decide(X: np.ndarray, r: int, target: Target, picks: np.ndarray, gains: np.ndarray, bar: np.float32) -> int:
+def _decide(X: Rows, r: int, target: Target, picks: np.ndarray, gains: np.ndarray, bar: np.float32) -> int:
     """Of the rows that reach the bar, return the one with the lowest Eq. 5 in float64, and the first in a tie."""
     size, near, within = len(picks) + 1, 0.0, float(len(picks))
     for a in range(len(picks)):
@@ -113,7 +121,7 @@ def _decide(X: np.ndarray, r: int, target: Target, picks: np.ndarray, gains: np.
 
 @jit()
 def pick_evidence(
-    X: np.ndarray,
+    X: Rows,
     norms: np.ndarray,
     K: np.ndarray,
     target: Target,
@@ -132,8 +140,8 @@ def pick_evidence(
     """
     at_once = steps[1] - steps[0] == picks.shape[1]
     between_error = relative_error(target.largest_norm, target) + 1e-7 * picks.shape[1]
-    for start in range(0, len(X), len(crowding)):
-        stop = min(start + len(crowding), len(X))
+    for start in range(0, len(K), len(crowding)):
+        stop = min(start + len(crowding), len(K))
         for step in range(*steps):
             for r in range(start, stop):
                 crowded, error = crowding[r - start], relative_error(norms[r], target)

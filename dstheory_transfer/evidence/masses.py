@@ -3,21 +3,30 @@
 import enum
 import math
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 import dstheory as ds
 from dstheory.kernels import dempster_singletons, jit, singleton_conflict
 
 # Support stops just under 1: a row that equals target rows of two classes would be in total conflict.
 LEAST_DOUBT = 1e-12
+NEAREST_SUPPORT = 0.95  # α of Denœux's evidential k-NN rule (1995)
 _LEAST_CLASS_DOUBT = 1e-150  # no product of two underflows
 _EXPM1 = tuple(1 / math.factorial(n) for n in range(10, 0, -1))
 
 
+@register_jitable
+def fading_doubt(similarity: Any) -> Any:
+    """Return an evidence's m(Ω) = 1 − αK in the default rule, which goes to 1 with distance."""
+    return 1 - NEAREST_SUPPORT * similarity
+
+
 @jit(reorder=True, inline=True)
 def doubt_of(similarity: float) -> float:
-    """Return an evidence's m(Ω) = 1 − exp(−(2 − 2K)) (Eqs. 11–13).
+    """Return an evidence's m(Ω) = 1 − exp(−(2 − 2K)) in the paper's rule (Eqs. 11–13).
 
     A call to exp would not be vectorised. This is the series of eˣ − 1 at a sixteenth of the argument, doubled back.
     """
@@ -31,7 +40,12 @@ def doubt_of(similarity: float) -> float:
 
 @jit(reorder=True, allocates=True)
 def fuse(
-    classes: np.ndarray, picks: np.ndarray, similarities: np.ndarray, ignorance: np.ndarray, conflict: np.ndarray
+    classes: np.ndarray,
+    picks: np.ndarray,
+    similarities: np.ndarray,
+    fading: bool,
+    ignorance: np.ndarray,
+    conflict: np.ndarray,
 ) -> None:
     """Write each evidence set's m(Ω), and the conflict among its class subsets (Eqs. 14–18).
 
@@ -45,7 +59,7 @@ def fuse(
             labels[i, r], doubts[i, r] = classes[np.uint32(picks[r, i])], similarities[r, i]
     for i in range(size):
         for r in range(rows):
-            doubts[i, r] = doubt_of(doubts[i, r])
+            doubts[i, r] = fading_doubt(doubts[i, r]) if fading else doubt_of(doubts[i, r])
     fused, subset, class_doubts, surviving = np.zeros((rows, 3)), np.zeros((rows, 3)), np.empty(rows), np.ones(rows)
     fused[:, 2], conflict[:] = 1, 0
     for first in range(size):

@@ -2,17 +2,27 @@
 
 import math
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy import sparse
 
 from dstheory.parallel import map_blocks, serial_blas
 from dstheory_transfer.evidence.greedy import pick_evidence
 from dstheory_transfer.evidence.lanes import LANES
 from dstheory_transfer.evidence.masses import fuse
-from dstheory_transfer.evidence.similarity import FILLER, Target, place, product_rounding, to_similarity_rows
+from dstheory_transfer.evidence.similarity import (
+    FILLER,
+    Rows,
+    Target,
+    place,
+    place_sparse,
+    product_rounding,
+    to_similarity_rows,
+)
+from dstheory_transfer.evidence.sparse import Compressed, floats, times_sparse
 
 # K among the target rows is quadratic in their number. Past this (549 MiB), each pick's row is computed when needed.
 MOST_PAIRED_ROWS = 12_000
@@ -42,13 +52,6 @@ class NotFiniteError(ValueError):
     """A block holds NaN or an infinity. Scoring notices in passing, which saves a pass over the source."""
 
 
-def _floats(X: np.ndarray) -> np.ndarray:
-    """Give kernels one of only two array types, so that few versions are compiled, and lose no digit."""
-    view = np.ascontiguousarray(X, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64).view()
-    view.flags.writeable = False
-    return view
-
-
 def _aligned(*shape: int) -> np.ndarray:
     """Return empty float32 that starts on a cache line: a vector that straddles two is twice as slow to move."""
     room = np.empty(math.prod(shape) + LANES, np.float32)
@@ -56,95 +59,135 @@ def _aligned(*shape: int) -> np.ndarray:
     return room[start : start + math.prod(shape)].reshape(shape)
 
 
-class EvidenceSearch:
-    """Finds each source row's evidence set among fixed, finite target rows."""
+class EvidenceSearch(ABC):
+    """Finds each source row's evidence set among fixed, finite target rows, which it does not copy."""
 
-    def __init__(self, X: np.ndarray, classes: np.ndarray, gamma: float) -> None:
-        rows, count = _floats(X.copy()), len(X)
-        self.gamma, self._scale, self._classes = gamma, math.sqrt(gamma), classes
-        # A median, because one outlier would drag a mean away from all the other rows.
-        self._centre = np.quantile(rows[:: 1 + count // 256], 0.5, axis=0, method="lower").astype(float)
-        width = count + -count % LANES
-        self._placed, (norms, padding, tickets) = np.zeros((width, rows.shape[1]), np.float32), _aligned(3, width)
-        padding[:count], padding[count:], norms[count:], tickets[:] = 0, FILLER, FILLER, np.arange(width, 2 * width)
-        place(rows, self._centre, self._scale, self._placed, norms)
-        rounding = product_rounding(rows.shape[1])
-        self._target = Target(rows, norms, padding, tickets, float(norms[:count].max()), float(gamma), rounding)
+    def __init__(self, X: Any, classes: np.ndarray, gamma: float) -> None:
+        self.X, self.classes, self.gamma, self._scale = X, classes, gamma, math.sqrt(gamma)
+        count = len(classes)
+        self._width = count + -count % LANES
+        norms, padding, tickets = _aligned(3, self._width)
+        padding[:count], padding[count:], norms[count:] = 0, FILLER, FILLER
+        tickets[:] = np.arange(self._width, 2 * self._width)
+        rows, self._depth = self._place_target(norms)
+        largest, rounding = float(norms[:count].max()), product_rounding(self._depth)
+        self._target = Target(rows, count, norms, padding, tickets, largest, float(gamma), rounding)
         self._between: np.ndarray | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_between": None}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.X, self.classes, self.gamma)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _target=state["_target"]._replace(rows=_floats(state["_target"].rows)))
+    @abstractmethod
+    def _place_target(self, norms: np.ndarray) -> tuple[Rows, int]:
+        """Fill `norms`. Return the rows as kernels take them, and the most terms that a product has."""
+
+    @abstractmethod
+    def _multiply(self, X: Any, room: np.ndarray, norms: np.ndarray, products: np.ndarray) -> Rows:
+        """Write the placed rows' squared lengths and products with the target. Return X as kernels take it."""
 
     def _block_rows(self, rows: int) -> int:
         """Products stay in cache while features are few. With many, BLAS's repacking of the target costs more.
 
         Threads have no say in this, since BLAS may round a row differently in another block.
         """
-        width, features = self._placed.shape
+        width, features = self._width, self._depth
         block = min(max(_CACHE_CELLS // width, 2 * features), _MOST_CELLS // max(width, features), 2048)
         blocks = math.ceil(rows / max(block, 1))
         if rows >= 512:
             blocks += blocks % 2
         return math.ceil(rows / blocks)
 
-    @property
-    def spread(self) -> float:
-        """γ times the largest squared distance from a target row to the target's centre."""
-        return self._target.largest_norm
-
-    def typical_distance(self, X: np.ndarray) -> float:
-        """Return the median squared distance from a row to its nearest target row, in an even sample of each side."""
-        some, targets = (
-            np.asarray(A[:: 1 + len(A) // most], float) for A, most in ((X, 50), (self._target.rows, 1000))
-        )
-        return float(np.median(cdist(some, targets, "sqeuclidean").min(axis=1)))
-
-    def _similarities(self, index: slice | np.ndarray, out: np.ndarray) -> None:
+    def _similarities(self, index: slice | np.ndarray, room: np.ndarray, out: np.ndarray) -> None:
         """Write K between some target rows and all of them. K(e, e) is infinite, so that no row is picked twice."""
-        np.matmul(self._placed[index], self._placed.T, out=out)
-        to_similarity_rows(out, _floats(self._target.rows[index]), self._target.norms[index], self._target)
+        norms = np.empty(len(out), np.float32)
+        to_similarity_rows(out, self._multiply(self.X[index], room, norms, out), norms, self._target)
         out[np.arange(len(out)), np.r_[index]] = np.inf
 
     def _pair_up(self, lookups: int, n_jobs: int | None) -> np.ndarray | None:
         """Return K among the target rows, unless it is too large or costs more than this many of its rows."""
-        count = len(self._classes)
+        count = len(self.classes)
         if self._between is None and count <= min(lookups, MOST_PAIRED_ROWS):
-            between, block = _aligned(count, len(self._placed)), self._block_rows(count)
-            list(map_blocks(lambda rows: self._similarities(rows, between[rows]), count, block, n_jobs))
+            between = _aligned(count, self._width)
+
+            def work(rows: slice) -> None:
+                self._similarities(rows, _aligned(rows.stop - rows.start, self._depth), between[rows])
+
+            list(map_blocks(work, count, self._block_rows(count), n_jobs))
             self._between = between
         return self._between
 
-    def run(self, X: np.ndarray, size: int, n_jobs: int | None, progress: Callable[[int], object] | None) -> Evidence:
+    def run(
+        self, X: Any, size: int, fading: bool, n_jobs: int | None, progress: Callable[[int], object] | None = None
+    ) -> Evidence:
         """Pick `size` evidences for each row, or every target row if there are fewer."""
-        width, size = len(self._placed), min(size, len(self._classes))
-        out = Evidence.empty(len(X), size)
-        block, local = self._block_rows(len(X)), threading.local()
+        count, width, size = X.shape[0], self._width, min(size, len(self.classes))
+        out = Evidence.empty(count, size)
+        block, local = self._block_rows(count), threading.local()
 
         def work(rows: slice) -> int:
             if not hasattr(local, "scratch"):
                 group, latest = (block, block) if paired is None else (max(1, _GROUP_CELLS // width), 0)
-                shapes = (block, X.shape[1]), (block,), (block, width), (group, width), (latest, width)
+                shapes = (block, self._depth), (block,), (block, width), (group, width), (latest, width)
                 local.scratch, local.gains = [_aligned(*shape) for shape in shapes], _aligned(width)
-            x, picks, near = _floats(X[rows]), out.picks[rows], out.similarities[rows]
-            placed, norms, K, crowding, latest = (array[: len(x)] for array in local.scratch)
-            if not place(x, self._centre, self._scale, placed, norms):
-                raise NotFiniteError
-            np.matmul(placed, self._placed.T, out=K)
+            picks, near = out.picks[rows], out.similarities[rows]
+            room, norms, K, crowding, latest = (array[: len(picks)] for array in local.scratch)
+            x = self._multiply(X[rows], room, norms, K)
             between, stride = (latest, 1) if paired is None else (paired, size)
             for step in range(0, size, stride):
                 if step:
-                    self._similarities(picks[:, step - 1], latest)
+                    self._similarities(picks[:, step - 1], room, latest)
                 steps = step, step + stride
                 pick_evidence(x, norms, K, self._target, between, steps, crowding, local.gains, picks, near)
-            fuse(self._classes, picks, near, out.ignorance[rows], out.conflict[rows])
-            return len(x)
+            fuse(self.classes, picks, near, fading, out.ignorance[rows], out.conflict[rows])
+            return len(picks)
 
         with serial_blas():
-            paired = self._pair_up(len(X) * (size - 1), n_jobs)
-            for done in map_blocks(work, len(X), block, n_jobs):
+            paired = self._pair_up(count * (size - 1), n_jobs)
+            for done in map_blocks(work, count, block, n_jobs):
                 if progress is not None:
                     progress(done)
         return out
+
+
+class DenseSearch(EvidenceSearch):
+    """For dense rows on both sides."""
+
+    def _place_target(self, norms: np.ndarray) -> tuple[Rows, int]:
+        rows = floats(self.X)
+        self._centre = centre_of(rows)
+        self._placed = np.zeros((self._width, rows.shape[1]), np.float32)
+        place(rows, self._centre, self._scale, self._placed, norms)
+        return rows, rows.shape[1]
+
+    def _multiply(self, X: Any, room: np.ndarray, norms: np.ndarray, products: np.ndarray) -> Rows:
+        if not place(rows := floats(X), self._centre, self._scale, room, norms):
+            raise NotFiniteError
+        np.matmul(room, self._placed.T, out=products)
+        return rows
+
+
+class SparseSearch(EvidenceSearch):
+    """For a sparse target and any source, through an index from each column to the target rows that use it."""
+
+    def _place_target(self, norms: np.ndarray) -> tuple[Rows, int]:
+        placed = Compressed.of(self.X)
+        place_sparse(placed, self._scale, norms)
+        self._users = Compressed.of(sparse.csr_array(placed, shape=self.X.shape).T.tocsr())
+        return Compressed.of(self.X), int(np.diff(self.X.indptr).max())
+
+    def _multiply(self, X: Any, room: np.ndarray, norms: np.ndarray, products: np.ndarray) -> Rows:
+        rows = Compressed.of(X)
+        if not place_sparse(placed := rows._replace(values=rows.values.copy()), self._scale, norms):
+            raise NotFiniteError
+        times_sparse(placed, self._users, products)
+        return rows
+
+
+def centre_of(X: np.ndarray) -> np.ndarray:
+    """A median, because one outlier would drag a mean away from all the other rows."""
+    some = np.sort(floats(X[:: 1 + len(X) // 256]), axis=0)
+    return some[(len(some) - 1) // 2].astype(float)
+
+
+def search_in(X: Any, classes: np.ndarray, gamma: float) -> EvidenceSearch:
+    return (SparseSearch if sparse.issparse(X) else DenseSearch)(X, classes, gamma)

@@ -1,15 +1,19 @@
 """The Gaussian kernel K(x, e) = exp(−γ‖x − e‖²) (Eq. 6): fast in float32 with a known error, and exact in float64."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.polynomial import Chebyshev, Polynomial
 
 from dstheory.kernels import jit
 from dstheory_transfer.evidence.lanes import LANES, Lanes, if_less, ldexp, load, rint, store
+from dstheory_transfer.evidence.sparse import Compressed, sparse_distance
 
 f4 = np.float32
+Rows = Any  # a 2-D array, or `Compressed`
 
 FAR = 42.0  # exp(−42) is lost beside the 1 of Eq. 5 even in float64, so from here on K is 0
 FILLER = 1e30  # as good as infinite, but arithmetic on it gives no NaN
@@ -21,9 +25,10 @@ _CLIP = 1e15  # squares stay finite in float32, and clipping only ever shortens 
 
 
 class Target(NamedTuple):
-    """The labelled target rows, as kernels see them. A *placed* row is centred and multiplied by √γ, in float32."""
+    """The labelled target rows, as kernels see them. A *placed* row is multiplied by √γ and, if dense, centred."""
 
-    rows: np.ndarray
+    rows: Rows
+    size: int
     norms: np.ndarray  # squared lengths of the placed rows
     padding: np.ndarray  # 0 for a row, and FILLER (as is its norm) for a place that only rounds up to whole vectors
     tickets: np.ndarray  # each row's number plus their count, so that one ticket is less than the sum of any two
@@ -60,14 +65,43 @@ def place(X: np.ndarray, centre: np.ndarray, scale: float, placed: np.ndarray, n
     return finite
 
 
+@jit(reorder=True)
+def place_sparse(X: Compressed, scale: float, norms: np.ndarray) -> bool:
+    """As `place`, but in place."""
+    finite = True
+    for r in range(len(X.starts) - 1):
+        norm = 0.0
+        for a in range(X.starts[r], X.starts[r + 1]):
+            finite &= math.isfinite(X.values[a])
+            X.values[a] = min(max(X.values[a] * scale, -_CLIP), _CLIP)
+            norm += X.values[a] ** 2
+        norms[r] = norm
+    return finite
+
+
 @jit(reorder=True, inline=True)
-def exponent(X: np.ndarray, r: int, target: Target, j: int) -> float:
-    """Return γ‖x − e‖² in float64, from the rows as they were given."""
-    total, rows = 0.0, target.rows
-    for c in range(X.shape[1]):
-        difference = np.float64(X[r, c]) - rows[j, c]
+def _dense_distance(A: np.ndarray, r: int, B: np.ndarray, j: int) -> float:
+    total = 0.0
+    for c in range(A.shape[1]):
+        difference = np.float64(A[r, c]) - B[j, c]
         total += difference * difference
-    return target.gamma * total
+    return total
+
+
+def _distance(A: Rows, r: int, B: Rows, j: int) -> float:
+    return _dense_distance(A, r, B, j) if isinstance(A, np.ndarray) else sparse_distance(A, r, B, j)
+
+
+@overload(_distance, jit_options={"forceinline": True})
+def _compiled_distance(A, r, B, j):  # type: ignore[no-untyped-def]  # Numba wants the signatures alike
+    kernel = _dense_distance if isinstance(A, types.Array) else sparse_distance
+    return lambda A, r, B, j: kernel(A, r, B, j)
+
+
+@jit(inline=True)
+def exponent(X: Rows, r: int, target: Target, j: int) -> float:
+    """Return γ‖x − e‖² in float64, from the rows as they were given."""
+    return target.gamma * _distance(X, r, target.rows, j)
 
 
 @jit(inline=True)
@@ -93,7 +127,7 @@ def relative_error(norm: float, target: Target) -> float:
 
 @jit(inline=True)
 def lengths_for(
-    products: np.ndarray, X: np.ndarray, r: int, norm: np.float32, target: Target
+    products: np.ndarray, X: Rows, r: int, norm: np.float32, target: Target
 ) -> tuple[np.float32, np.ndarray]:
     """Return the squared lengths that turn row r's products into distances.
 
@@ -101,7 +135,7 @@ def lengths_for(
     """
     if _product_error(norm, target) <= _WORST_ERROR:
         return norm, target.norms
-    for j in range(len(target.rows)):
+    for j in range(target.size):
         within_reach = (norm + target.norms[j]) * f4(1 - target.rounding) - f4(2) * products[j] < FAR
         products[j] = -min(exponent(X, r, target, j), FAR) / 2 if within_reach else -FAR
     return f4(0), target.padding
@@ -116,8 +150,8 @@ def similarities_at(products: np.ndarray, j: int, norm: np.float32, norms: np.nd
 
 
 @jit(reorder=True)
-def to_similarity_rows(products: np.ndarray, X: np.ndarray, norms: np.ndarray, target: Target) -> None:
-    for r in range(len(X)):
+def to_similarity_rows(products: np.ndarray, X: Rows, norms: np.ndarray, target: Target) -> None:
+    for r in range(len(products)):
         norm, others = lengths_for(products[r], X, r, norms[r], target)
         for j in range(0, len(others), LANES):
             similarities_at(products[r], j, norm, others)

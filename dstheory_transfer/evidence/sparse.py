@@ -1,0 +1,101 @@
+"""Kernels for sparse rows. None of them makes a row dense."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from dstheory.kernels import jit
+
+
+def floats(X: np.ndarray) -> np.ndarray:
+    """Give kernels one of only two array types, so that few versions are compiled, and lose no digit."""
+    view = np.ascontiguousarray(X, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+class Compressed(NamedTuple):
+    """A CSR matrix with sorted columns, as kernels see it."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        X = compress(X)
+        return cls(X.data.astype(float), X.indices.astype(np.uint32), X.indptr.astype(np.uint64))
+
+
+@jit()
+def _count_rows(X: np.ndarray, starts: np.ndarray) -> None:
+    for r in range(len(X)):
+        count = 0
+        for c in range(X.shape[1]):
+            count += X[r, c] != 0
+        starts[r + 1] = starts[r] + count
+
+
+@jit()
+def _gather(X: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
+    """Each cell is written, and only one that is not 0 moves the place on: a branch would be mispredicted."""
+    place = np.uint64(0)
+    for r in range(len(X)):
+        for c in range(X.shape[1]):
+            values[place], columns[place] = X[r, c], c
+            place += np.uint64(X[r, c] != 0)
+
+
+def is_thin(X: Any) -> bool:
+    """Say whether dense rows are so empty that a compressed copy is faster, and so few that it is affordable."""
+    if sparse.issparse(X) or X.shape[1] < 1000 or X.size > 2**28:
+        return False
+    some = X[:: 1 + len(X) // 32]
+    return np.count_nonzero(some) < some.size / 20
+
+
+def compress(X: Any) -> sparse.csr_array:
+    """Return CSR. From dense rows, this is several times faster than SciPy, which goes through coordinates."""
+    if sparse.issparse(X):
+        return X
+    X, starts = floats(X), np.zeros(len(X) + 1, np.int64)
+    _count_rows(X, starts)
+    values, columns = np.empty(starts[-1] + 1, X.dtype), np.empty(starts[-1] + 1, np.int64)
+    _gather(X, values, columns)
+    return sparse.csr_array((values[:-1], columns[:-1], starts), shape=X.shape)
+
+
+@jit(inline=True)
+def sparse_distance(A: Compressed, r: int, B: Compressed, j: int) -> float:
+    """Return the squared distance between row r of A and row j of B."""
+    total, a, b = 0.0, np.int64(A.starts[r]), np.int64(B.starts[j])
+    while a < A.starts[r + 1] or b < B.starts[j + 1]:
+        in_a = a < A.starts[r + 1] and (b == B.starts[j + 1] or A.columns[a] <= B.columns[b])
+        in_b = b < B.starts[j + 1] and (a == A.starts[r + 1] or B.columns[b] <= A.columns[a])
+        total += ((A.values[a] if in_a else 0.0) - (B.values[b] if in_b else 0.0)) ** 2
+        a, b = a + in_a, b + in_b
+    return total
+
+
+@jit(reorder=True)
+def times_sparse(X: Compressed, B: Compressed, out: np.ndarray) -> None:
+    """Write X B."""
+    out[:] = 0
+    for r in range(len(out)):
+        row = out[r]
+        for a in range(X.starts[r], X.starts[r + 1]):
+            value, c = X.values[a], X.columns[a]
+            for b in range(B.starts[c], B.starts[c + 1]):
+                row[B.columns[b]] += value * B.values[b]
+
+
+@jit(reorder=True)
+def add_times_dense(X: Compressed, B: np.ndarray, out: np.ndarray) -> None:
+    """Add X B to `out`."""
+    for r in range(len(out)):
+        row = out[r]
+        for a in range(X.starts[r], X.starts[r + 1]):
+            value, other = X.values[a], B[X.columns[a]]
+            for j in range(len(row)):
+                row[j] += value * other[j]

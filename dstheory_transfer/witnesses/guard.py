@@ -1,0 +1,88 @@
+"""Whether to drop misleading rows at all, and how leniently. On a source that needs nothing, it costs accuracy."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dstheory_transfer.scoring import folds_of, gain
+from dstheory_transfer.witnesses.influence import Descent, Plan, Record
+from dstheory_transfer.witnesses.labels import softmax
+from dstheory_transfer.witnesses.sample import Sample
+from dstheory_transfer.witnesses.votes import neighbours, one_hot, with_ones
+
+_CLEAR_SHIFT = 3.0  # standard errors
+_FOLDS, _TRIAL = 4, Plan(steps=8, rate=1.0, leniency=0.3)
+_STEPS, _RATE = 20, 0.8
+_GAINS, _LENIENCIES = (0.5, 1.75), (0.8, 0.0)  # below the first gain, nothing is dropped
+_NOISE_CREDIT = 2.3  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
+_TARGET_SHARE, _RIDGE = 0.3, 2.0
+_MOST_CELLS = 2**22
+
+
+class Ruling(NamedTuple):
+    shift: float
+    gain: float  # NaN where the shift did not call for a trial
+    plan: Plan | None = None
+    record: Record | None = None
+
+
+def shift_of(source: Sample, target: Sample, count: int) -> float:
+    """Return the standard errors by which target rows stray alike from the source's mean for their class.
+
+    This is Chen and Qin's test (2010), over all pairs of rows and over pairs of one class; the larger counts.
+    """
+    Y = one_hot(source.y, count) * source.weights
+    Y /= Y.sum(axis=1, keepdims=True) + 1e-30
+    means = Y @ source.Z
+    luck = np.square(Y) @ np.square(source.Z - means[source.y]).sum(axis=1) / (1 - np.square(Y).sum(axis=1)).clip(0.5)
+    strays, same = target.Z - means[target.y], target.y[:, None] == target.y
+    products = (strays @ strays.T - same * luck[target.y]).astype(float)
+    np.fill_diagonal(products, 0)
+    return max(float(pairs.sum() / np.sqrt(2 * np.vdot(pairs, pairs) + 1e-12)) for pairs in (products, products[same]))
+
+
+def _pooled_scores(source: Sample, target: Sample, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a ridge model's scores for each target row: from the source alone, and with the other target rows."""
+    Z, T, Y = with_ones(source.Z), with_ones(target.Z).astype(float), one_hot(target.y, count)
+    weighted = Z * source.weights[:, None]
+    H, B = weighted.T @ Z + _RIDGE * np.eye(Z.shape[1]), one_hot(source.y, count) @ weighted
+    heavy = T * (_TARGET_SHARE * source.weights.sum() / target.weights.sum() * target.weights[:, None])
+    solved = np.linalg.solve(H + heavy.T @ T, T.T)
+    leverage = np.einsum("tk,kt->t", heavy, solved)
+    return np.linalg.solve(H, B.T).T @ T.T, ((B + Y @ heavy) @ solved - leverage * Y) / (1 - leverage)
+
+
+def _trial_scores(descent: Descent, source: Sample, target: Sample, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the logistic model's and the nearest rows' scores, before and after a selection by the other folds."""
+    folds = folds_of(target.y, _FOLDS)
+    linear, local = np.zeros((2, count, len(folds)), np.float32)
+    numbers = np.unique(folds)
+    for group in np.array_split(numbers, 1 if count * len(source.y) * _FOLDS < _MOST_CELLS else len(numbers)):
+        for fold, kept, scores in zip(group, *descent.after(_TRIAL, folds != group[:, None]), strict=True):
+            held_out = folds == fold
+            linear[:, held_out] = scores[:, held_out]
+            local[:, held_out] = neighbours(target.Z[held_out], source.Z[kept]).tally(source.y[kept], count)
+    return [(descent.before(), linear), (neighbours(target.Z, source.Z).tally(source.y, count), local)]
+
+
+def _soft_choices(scores: np.ndarray) -> np.ndarray:
+    """Probabilities on a fixed scale, rows by classes, so that a model gains nothing by being surer."""
+    scores = scores - scores.mean(axis=0)
+    return softmax(3 * scores / (scores.std() + 1e-12)).T
+
+
+def rule_on(source: Sample, target: Sample, classes: np.ndarray, noise: float, scoring: Any) -> Ruling:
+    """Both samples hold only classes that the source has."""
+    count = len(classes)
+    if (shift := shift_of(source, target, count)) <= _CLEAR_SHIFT:
+        return Ruling(shift, np.nan)
+    descent, order = Descent(source, target, count), np.arange(count) if scoring is None else np.argsort(classes)
+    # Each of three comparisons misses some harm or some help that another one sees.
+    pairs = [_pooled_scores(source, target, count), *_trial_scores(descent, source, target, count)]
+    y = np.argsort(order)[target.y]
+    gains = [gain(scoring, _soft_choices(a[order]), _soft_choices(b[order]), y, classes[order]) for a, b in pairs]
+    credit = (mean := float(np.mean(gains))) + _NOISE_CREDIT * noise
+    if not credit >= _GAINS[0]:
+        return Ruling(shift, mean)
+    plan = Plan(_STEPS, _RATE, float(np.interp(credit, _GAINS, _LENIENCIES)))
+    return Ruling(shift, mean, plan, descent.record(plan))

@@ -1,0 +1,145 @@
+"""Whether a row pulls a logistic model towards the labelled target rows, or away from them.
+
+Each source row has the weight σ(θ) in the model's loss. Each step moves θ along the slope of the target's loss,
+g = zᵀ H⁻¹ G (y − p) (Koh and Liang, 2017). The model W and the solution V of H V = G are not recomputed: each takes
+one step from where it was (Dagréou et al., 2022). Arrays are runs by classes by rows or axes, so that the folds of a
+cross-validation share their matrix products.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from dstheory_transfer.witnesses.labels import softmax
+from dstheory_transfer.witnesses.sample import Sample
+from dstheory_transfer.witnesses.votes import one_hot, with_ones
+
+PRESUMPTION = 1.0  # each row's θ at the start
+_RIDGE, _RIDGE_ROWS = 0.5, 2000  # past this many rows the ridge grows with them, since a sure model misleads
+_SHARPNESS, _MARGIN = 1.7, 2.0  # the target's loss asks for a clear lead, as accuracy on new rows does
+_LONGEST_PULL = 2.0  # in mean pulls
+
+
+class Plan(NamedTuple):
+    steps: int
+    rate: float
+    leniency: float  # added to every pull, so that only a row that keeps pulling away is dropped
+
+    @property
+    def credit(self) -> float:
+        """The θ at which a row without any pull ends."""
+        return PRESUMPTION + self.steps * self.rate * self.leniency
+
+    @property
+    def most(self) -> float:
+        """A credit that no row's pulls can outweigh."""
+        return self.credit + self.steps * self.rate * _LONGEST_PULL
+
+
+def _product(A: np.ndarray, M: np.ndarray) -> np.ndarray:
+    return (A.reshape(-1, A.shape[-1]) @ M).reshape(*A.shape[:-1], -1)
+
+
+def _pulls(P: np.ndarray, U: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return g for each run and row, from its probabilities P and from U = zᵀV."""
+    return U[:, y, np.arange(len(y))] - np.einsum("bcn,bcn->bn", P, U)
+
+
+class Record(NamedTuple):
+    """The steps of a descent. They can be replayed for any row, so the source need not be in memory."""
+
+    models: np.ndarray  # W at each step
+    slopes: np.ndarray  # V at each step, in mean pulls
+    middle: np.ndarray
+    rate: float
+    judged: np.ndarray  # for each class, whether the target has it
+
+    def pulls(self, Z: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return each row's summed steps towards the target, and away from it."""
+        columns, out = with_ones(Z - self.middle).T, np.zeros((len(y), 2), np.float32)
+        for W, V in zip(self.models, self.slopes, strict=True):
+            pulls = _pulls(softmax(W @ columns)[None], (V @ columns)[None], y)[0]
+            out += np.clip(pulls[:, None] * [1, -1], 0, _LONGEST_PULL)
+        return out * (self.rate * self.judged[y, None]).astype(np.float32)
+
+
+class Descent:
+    """Holds the model of the whole sample, from which each descent starts."""
+
+    def __init__(self, source: Sample, target: Sample, count: int) -> None:
+        self._weights, self._y = source.weights / source.weights.mean(), source.y
+        self._middle = self._weights @ source.Z / len(source.y)
+        self._Z, self._target = with_ones(source.Z - self._middle), with_ones(target.Z - self._middle)
+        self._columns, self._variances = self._Z.T.copy(), self._weights @ np.square(self._Z) / len(source.y)
+        self._Y, self._target_Y, self._target_weights = (
+            one_hot(source.y, count),
+            one_hot(target.y, count),
+            target.weights,
+        )
+        self._judged = np.bincount(target.y, minlength=count) > 0
+        self._ridge = _RIDGE * max(1, len(source.y) / _RIDGE_ROWS)
+        W, S = np.zeros((1, count, self._Z.shape[1]), np.float32), np.zeros((1, *self._Y.shape), np.float32)
+        self._fit(W, S, self._weights[None], 10)
+        self._start = W, S
+
+    def _step(
+        self,
+        X: np.ndarray,
+        ZX: np.ndarray,
+        residuals: np.ndarray,
+        extra: np.ndarray | float,
+        P: np.ndarray,
+        w: np.ndarray,
+    ) -> None:
+        """Move X, and ZX with it, down a slope scaled by H's diagonal, to the lowest point under H."""
+        slope = _product(residuals, self._Z) + extra - self._ridge * X
+        wP = w[:, None] * P
+        curvatures = wP.sum(axis=2) - np.einsum("bcn,bcn->bc", wP, P)
+        D = slope / (np.maximum(curvatures, 0)[:, :, None] * self._variances + self._ridge)
+        ZD = _product(D, self._columns)
+        means = np.einsum("bcn,bcn->bn", P, ZD)
+        bend = np.einsum("bcn,bcn,bcn->b", wP, ZD, ZD) - np.einsum("bn,bn,bn->b", w, means, means)
+        bend = np.maximum(bend, 0) + self._ridge * np.einsum("bck,bck->b", D, D)
+        length = (np.einsum("bck,bck->b", slope, D) / (bend + 1e-30))[:, None, None]
+        X += length * D
+        ZX += length * ZD
+
+    def _fit(self, W: np.ndarray, S: np.ndarray, w: np.ndarray, steps: int) -> None:
+        """Improve the model W, and its scores S, for rows with the weights w."""
+        for _ in range(steps):
+            P = softmax(S)
+            self._step(W, S, w[:, None] * (self._Y - P), 0, P, w)
+
+    def _descend(self, plan: Plan, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Record]:
+        """Make a run for each row of `heard`, which flags target rows. Return θ, W, S, and the first run's steps."""
+        W, S = (np.repeat(M, len(heard), axis=0) for M in self._start)
+        V, U, theta = np.zeros_like(W), np.zeros_like(S), np.full((len(heard), len(self._y)), PRESUMPTION, np.float32)
+        models, slopes = np.empty((2, plan.steps, *W.shape[1:]), np.float32)
+        movable, said = self._judged[self._y], (heard * self._target_weights)[:, None]
+        for step in range(plan.steps):
+            w = expit(theta) * self._weights
+            self._fit(W, S, w, 1)
+            P = softmax(S)
+            guesses = softmax(_SHARPNESS * _product(W, self._target.T) - _MARGIN * self._target_Y)
+            G = _product(said * (self._target_Y - guesses), self._target)
+            for _ in range(1 if step else 3):
+                self._step(V, U, w[:, None] * P * (np.einsum("bcn,bcn->bn", P, U)[:, None] - U), G, P, w)
+            pulls = _pulls(P, U, self._y) * movable
+            unit = np.abs(pulls) @ self._weights / (self._weights @ movable) + 1e-30
+            theta += plan.rate * (np.clip(pulls / unit[:, None], -_LONGEST_PULL, _LONGEST_PULL) + plan.leniency)
+            models[step], slopes[step] = W[0], V[0] / unit[0]
+        return theta, W, S, Record(models, slopes, self._middle, plan.rate, self._judged)
+
+    def record(self, plan: Plan) -> Record:
+        return self._descend(plan, np.ones((1, len(self._target)), bool))[-1]
+
+    def before(self) -> np.ndarray:
+        """Return the whole sample's scores for the target rows."""
+        return self._start[0][0] @ self._target.T
+
+    def after(self, plan: Plan, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each run's kept rows, and their model's scores for the target rows."""
+        theta, W, S, _ = self._descend(plan, heard)
+        self._fit(W, S, (theta >= 0) * self._weights, 3)
+        return theta >= 0, _product(W, self._target.T)

@@ -1,0 +1,174 @@
+"""Calibrate all witnesses on a sample of the source, then judge each row on its own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from dstheory_transfer.evidence.masses import fading_doubt
+from dstheory_transfer.evidence.search import Evidence
+from dstheory_transfer.witnesses.familiarity import Spacing, labelled_betas
+from dstheory_transfer.witnesses.guard import Ruling, rule_on
+from dstheory_transfer.witnesses.labels import LabelModel
+from dstheory_transfer.witnesses.resemblance import Directions, Resemblance, domain_worth
+from dstheory_transfer.witnesses.sample import Sample, rare_classes, sparing, stratified
+from dstheory_transfer.witnesses.space import LEADING_AXES, Space
+from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
+
+REASONS = ("kept", "unfamiliar", "contradicted", "misleading")
+KEPT, UNFAMILIAR, CONTRADICTED, MISLEADING = range(4)
+_RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
+_CLEAR_NOISE = 3.0  # in log-likelihood, about p = 0.007; without that, a cut would drop only hard, correct rows
+_TARGET_ROWS = 2000
+
+
+class Case(NamedTuple):
+    """What the selector knows before it sees a source row."""
+
+    X_target: Any
+    y_target: np.ndarray
+    classes: np.ndarray  # the target's, then the source's others
+    counts: np.ndarray  # source rows in each class
+    domains: int
+    spacing: Spacing
+    gamma: float
+    beta: float | None
+    scoring: Any
+
+
+class Batch(NamedTuple):
+    """Some source rows."""
+
+    X: Any
+    y: np.ndarray
+    domains: np.ndarray
+    evidence: Evidence
+
+
+class Testimony(NamedTuple):
+    """What the witnesses say about each row. With the `Terms`, it is all that a verdict or a tree needs."""
+
+    neighbours: np.ndarray  # positions among the jurors
+    neighbour_weights: np.ndarray
+    probed: np.ndarray  # classes
+    probe_weights: np.ndarray
+    right: np.ndarray  # the probability that the label is right
+    typical: np.ndarray  # log-odds
+    pulls: np.ndarray  # towards the target, and away from it
+
+
+class Terms(NamedTuple):
+    """What calibration settled. It holds no features."""
+
+    jurors: np.ndarray  # the positions, in the sample, of the rows that may be neighbours
+    labels: LabelModel
+    betas: np.ndarray  # for each class
+    least_right: np.ndarray  # for each class
+    credits: np.ndarray  # for each class: the θ of a row without pulls
+    worth: np.ndarray  # for each domain
+    shift: float
+    gain: float
+    leniency: float
+
+    def useful(self, said: Testimony, y: np.ndarray) -> np.ndarray:
+        """Return θ, the log-odds that each row is useful."""
+        return self.credits[y] + (said.pulls[:, 0].astype(float) - said.pulls[:, 1])
+
+    def verdicts(
+        self, said: Testimony, y: np.ndarray, domains: np.ndarray, ignorance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's reason, as a position in `REASONS`, and its reliability."""
+        betas, worth, useful = self.betas[y], self.worth[domains], self.useful(said, y)
+        faults = [ignorance > betas, worth < 1, said.right < self.least_right[y], useful < 0]
+        reasons = np.select(faults, [UNFAMILIAR, MISLEADING, CONTRADICTED, MISLEADING], KEPT).astype(np.int8)
+        familiar = np.divide(1 - ignorance, 1 - betas, out=np.ones(len(y)), where=faults[0])
+        return reasons, familiar * worth * said.right * (0.8 + 0.19 * expit(said.typical) + 0.01 * expit(useful))
+
+
+def target_votes(evidence: Evidence) -> Votes:
+    return Votes(evidence.picks, -np.log(fading_doubt(evidence.similarities)))
+
+
+class Jury:
+    """`testimony` is about the sample's `terms.jurors`. Unlike `hear`, it gives no row a say about itself."""
+
+    def __init__(self, case: Case, sample: Batch, weights: np.ndarray) -> None:
+        self._case, count, rare = case, len(case.classes), rare_classes(case.counts)
+        # Far rows would take over the axes. A β that the user chose may leave too few rows to learn from.
+        usual = labelled_betas(sample.evidence, sample.y, weights, rare, case.gamma * case.spacing.wide)
+        betas = usual if case.beta is None else np.full(count, case.beta)
+        jurors = np.flatnonzero(sample.evidence.ignorance <= usual[sample.y])
+        source, target = self._seat(sample, weights, jurors)
+        from_target, worth = target_votes(sample.evidence).tally(case.y_target, count), np.ones(case.domains)
+        if case.domains > 1:
+            verdicts = [
+                M / (M.std() + 1e-12)
+                for M in (Directions(source, target, count).cosines(source.Z), from_target[:, jurors])
+            ]
+            worth = domain_worth(np.add(*verdicts), source.y, sample.domains[jurors], case.domains)
+            if worth.min() < 1:
+                jurors = jurors[worth[sample.domains[jurors]] == 1]
+                source, target = self._seat(sample, weights, jurors)
+        self._y, self._leading = source.y, source.Z[:, :LEADING_AXES]
+        self._probe = Probe(self._space.coordinates, np.r_[source.y, target.y], count)
+        near, probed = neighbours(self._leading, self._leading), self._probe.votes(source.Z, source.y)
+        tallies = self._tallies(from_target[:, jurors], near, probed)
+        self._labels = LabelModel.fit(tallies, source.y, source.weights)
+        right = self._labels.right(tallies, source.y)
+        cut = _RIGHT_ENOUGH if self._labels.evidence > _CLEAR_NOISE else 0
+        least_right = sparing(np.full(count, cut), right, source.y, right * source.weights, rare)
+        self._resemblance = Resemblance(Directions(source, target, count), source, near, right, count)
+        left = (right >= least_right[source.y]) & (sample.evidence.ignorance[jurors] <= betas[source.y])
+        ruling = self._try(source.only(left), target, 1 - np.average(right, weights=source.weights))
+        self._record = ruling.record
+        self.testimony = self._testify(source.Z, source.y, near, probed, right)
+        credits = np.zeros(count)
+        if ruling.plan:
+            pulls = self.testimony.pulls[left, 0].astype(float) - self.testimony.pulls[left, 1]
+            credits = -sparing(credits - ruling.plan.credit, pulls, source.y[left], source.weights[left], rare)
+            credits = np.minimum(credits, ruling.plan.most)
+        leniency = ruling.plan.leniency if ruling.plan else np.nan
+        self.terms = Terms(jurors, self._labels, betas, least_right, credits, worth, *ruling[:2], leniency)
+
+    def _seat(self, sample: Batch, weights: np.ndarray, jurors: np.ndarray) -> tuple[Sample, Sample]:
+        """Fit the space to these rows and the target, and return both in it."""
+        case, (rows, target_weights) = self._case, stratified(self._case.y_target, _TARGET_ROWS)
+        self._space = Space(rows_at(sample.X, jurors), rows_at(case.X_target, rows), case.spacing.usual)
+        Z, T = np.split(self._space.coordinates, [len(jurors)])
+        return Sample(Z, sample.y[jurors], weights[jurors]), Sample(T, case.y_target[rows], target_weights)
+
+    def _try(self, source: Sample, target: Sample, noise: float) -> Ruling:
+        shared = np.isin(target.y, source.y)
+        if not shared.any() or np.ptp(source.y) == 0:
+            return Ruling(np.nan, np.nan)
+        return rule_on(source, target.only(shared), self._case.classes, noise, self._case.scoring)
+
+    def _tallies(self, from_target: np.ndarray, near: Votes, probed: Votes) -> np.ndarray:
+        count = len(from_target)
+        return np.stack([from_target, near.tally(self._y, count), probed.tally(np.arange(count), count)])
+
+    def _testify(self, Z: np.ndarray, y: np.ndarray, near: Votes, probed: Votes, right: np.ndarray) -> Testimony:
+        pulls = np.zeros((len(y), 2), np.float32) if self._record is None else self._record.pulls(Z, y)
+        typical = self._resemblance.log_odds(Z, y, near)
+        return Testimony(
+            near.speakers.astype(np.uint16),
+            near.weights,
+            probed.speakers.astype(np.uint16),
+            probed.weights,
+            right,
+            typical,
+            pulls,
+        )
+
+    def hear(self, batch: Batch) -> Testimony:
+        """Return the testimony about any rows that are not jurors."""
+        Z = self._space(batch.X)
+        near, probed = neighbours(Z[:, :LEADING_AXES], self._leading), self._probe.votes(Z)
+        from_target = target_votes(batch.evidence).tally(self._case.y_target, len(self._case.classes))
+        right = self._labels.right(self._tallies(from_target, near, probed), batch.y)
+        return self._testify(Z, batch.y, near, probed, right)
+
+
+def rows_at(X: Any, rows: np.ndarray) -> Any:
+    """Index by ascending positions, without a copy where they are all of them."""
+    return X if len(rows) == X.shape[0] else X[rows]

@@ -1,0 +1,52 @@
+"""The bounded samples on which witnesses are calibrated, and the cuts that are set on them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+_LEAST_ROWS = 4  # of each class, however many classes there are
+_RARE = 0.5  # a class is rare below this share of the mean class size
+_RARE_PACE = 0.5  # a rare class may lose rows at most this fast, beside the others; the rest is room for error
+
+
+class Sample(NamedTuple):
+    """Rows as witnesses see them."""
+
+    Z: np.ndarray  # coordinates in the `Space`
+    y: np.ndarray
+    weights: np.ndarray  # how many rows each stands for, relative to the others
+
+    def only(self, rows: np.ndarray) -> Self:
+        return type(self)(self.Z[rows], self.y[rows], self.weights[rows])
+
+
+def stratified(strata: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return about `size` seeded random positions, ascending, and their weights. Small strata get extra places."""
+    if len(strata) <= size:
+        return np.arange(len(strata)), np.ones(len(strata), np.float32)
+    counts = np.bincount(strata)
+    least = max(_LEAST_ROWS, size // (4 * int(np.count_nonzero(counts))))
+    taken = np.minimum(counts, np.maximum(counts * size // len(strata), least))
+    rng, order, starts = np.random.default_rng(0), np.argsort(strata, kind="stable"), np.cumsum(counts) - counts
+    places = [start + rng.choice(n, m, replace=False) for start, n, m in zip(starts, counts, taken, strict=True)]
+    rows = np.sort(order[np.concatenate(places)])
+    weights = counts[strata[rows]] / taken[strata[rows]]
+    return rows, (weights / weights.mean()).astype(np.float32)
+
+
+def rare_classes(counts: np.ndarray) -> np.ndarray:
+    return (counts > 0) & (counts < _RARE * counts[counts > 0].mean())
+
+
+def sparing(cuts: np.ndarray, scores: np.ndarray, y: np.ndarray, weights: np.ndarray, rare: np.ndarray) -> np.ndarray:
+    """A row is dropped if it scores below its class's cut. Lower the cuts that drop a rare class too fast."""
+    cuts, common = cuts.astype(float), ~rare[y]
+    pace = _RARE_PACE * weights[common & (scores < cuts[y])].sum() / max(weights[common].sum(), 1e-30)
+    for label in np.flatnonzero(rare):
+        if len(rows := np.flatnonzero(y == label)):
+            rows = rows[np.argsort(scores[rows])]
+            dropped = np.cumsum(weights[rows])
+            first_kept = np.searchsorted(dropped[:-1], pace * dropped[-1], side="right")
+            # Where even the lowest row must stay, so must lower ones outside the sample.
+            cuts[label] = min(cuts[label], scores[rows[first_kept]] if first_kept else -np.inf)
+    return cuts
