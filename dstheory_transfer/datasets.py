@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import normalize
 
 __all__ = ["Task", "make_damaged_digits", "make_gaussians"]
 
@@ -40,16 +39,18 @@ def make_gaussians(seed: int = 0, *, equal_spreads: bool = False) -> Task:
 
 
 def make_damaged_digits(seed: int = 0) -> tuple[Task, np.ndarray]:
-    """Split scikit-learn's 8 × 8 digits in two, and turn about 40% of the source images on their side.
+    """Split scikit-learn's 8 × 8 digits in two, and damage the source.
 
-    Returns the task, with each row scaled to unit length, and a flag for each damaged source row.
+    About 40% of its images are turned on their side, and another 20% get a wrong label. Returns the task, with pixels
+    from 0 to 1, and each source row's state: ``"intact"``, ``"turned"`` or ``"mislabelled"``.
     The images are Alpaydin and Kaynak's "Optical Recognition of Handwritten Digits", from the UCI repository.
     """
-    digits = load_digits()
+    digits, rng = load_digits(), np.random.default_rng(seed)
     source, target, y_source, y = train_test_split(
-        digits.images, digits.target, train_size=0.5, stratify=digits.target, random_state=seed
+        digits.images / 16, digits.target, train_size=0.5, stratify=digits.target, random_state=seed
     )
-    damaged = np.random.default_rng(seed).random(len(source)) < 0.4
-    source[damaged] = np.rot90(source[damaged], axes=(1, 2))
-    X_source, X = (normalize(images.reshape(-1, 64)) for images in (source, target))
-    return _task((X_source, y_source), X, y, seed), damaged
+    states = rng.choice(["turned", "mislabelled", "intact"], len(source), p=[0.4, 0.2, 0.4])
+    turned, wrong = states == "turned", states == "mislabelled"
+    source[turned] = np.rot90(source[turned], axes=(1, 2))
+    y_source[wrong] = (y_source[wrong] + rng.integers(1, 10, wrong.sum())) % 10
+    return _task((source.reshape(-1, 64), y_source), target.reshape(-1, 64), y, seed), states

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 
 from dstheory_transfer import ReliableInstanceSelector
 from dstheory_transfer.cli import main
+from dstheory_transfer.datasets import make_damaged_digits
 
 COLUMNS = ["width", "height", "depth"]
 
@@ -51,8 +53,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def select(*arguments, target="target.csv", out="out"):
-    return main(["select", *arguments, "--target", target, "--as-published", "--out", out])
+def select(*arguments, target="target.csv", out="out", published=True):
+    return main(["select", *arguments, "--target", target, "--out", out, *["--as-published"] * published])
 
 
 def assert_expected_scores():
@@ -228,7 +230,7 @@ def test_the_wine_files_are_read_as_published(shared):
     assert kept.to_numpy().tolist() == given[mask].to_numpy().tolist()
 
 
-def test_a_missing_label_stops_a_target_but_not_a_source(refused, capsys):
+def test_in_the_papers_rule_a_missing_label_stops_a_target_but_not_a_source(refused, capsys):
     name = save(SOURCE.assign(label=SOURCE["label"].mask(SOURCE.index == 4)), "gaps.csv")
     refused("'label' has an empty cell in row 5", "source.csv", target=name)
     assert select(name) == 0
@@ -293,9 +295,153 @@ def test_raw_resnet_features_get_advice_that_works(shared, capsys):
     assert pd.read_csv("out/scores.csv")["keep"].mean() == pytest.approx(0.985, abs=5e-4)
 
 
+by_default = partial(select, target="known.csv", published=False)
+KNOWN, GOOD = table(60, 0.3), table(400, 0.3)
+NOISY = GOOD.assign(label=GOOD["label"].mask(GOOD.index % 10 == 0, "dög"))
+USELESS = table(300, 0.3).assign(label=np.random.default_rng(0).choice(["cat", "dög"], 300))
+
+
+@pytest.fixture
+def library():
+    save(KNOWN, "known.csv")
+    return ReliableInstanceSelector().fit(KNOWN[COLUMNS], KNOWN["label"])
+
+
+def assert_scores_of(selection, rows=slice(None)):
+    scores = pd.read_csv("out/scores.csv")[rows]
+    assert scores["reason"].tolist() == selection.reason.tolist()
+    assert scores["reliability"].to_numpy() == pytest.approx(selection.reliability, abs=1e-4)
+
+
+@pytest.mark.parametrize("ending", ["npz", "csv", "parquet"])
+def test_the_default_rule_gives_the_librarys_result(library, capsys, ending):
+    assert by_default(save(NOISY, f"noisy.{ending}")) == 0
+    assert_scores_of(library.select(NOISY[COLUMNS], NOISY["label"]))
+    printed = capsys.readouterr()
+    assert "rule: default, with beta from the data" in printed.out
+    assert not printed.err
+
+
+def test_the_summary_estimates_the_share_of_wrong_labels(capsys):
+    task, states = make_damaged_digits()
+    upright = states != "turned"
+    np.savez("digits.npz", X=task.X_source[upright], y=task.y_source[upright])
+    np.savez("known.npz", X=task.X_target, y=task.y_target)
+    assert by_default("digits.npz", target="known.npz") == 0
+    share = float(re.search(r"an estimated ([\d.]+)% are wrong", capsys.readouterr().out)[1]) / 100
+    assert share == pytest.approx(np.mean(states[upright] == "mislabelled"), abs=0.07)
+
+
+def test_sources_are_judged_together_and_a_useless_one_is_dropped(library, capsys):
+    assert by_default(save(USELESS, "useless.csv"), save(GOOD, "good.npz")) == 0
+    both, domains = pd.concat([USELESS, GOOD]), ["useless"] * 300 + ["good"] * 400
+    assert_scores_of(selection := library.select(both[COLUMNS], both["label"], domains))
+    scores = pd.read_csv("out/scores.csv")
+    assert scores["domain"].tolist() == domains
+    assert scores["row"].tolist() == [*range(300), *range(400)]
+    assert load("out/good.kept.npz").to_numpy().tolist() == GOOD[selection.mask[300:]].to_numpy().tolist()
+    assert len(load("out/useless.kept.csv")) <= 15
+    printed = capsys.readouterr().out
+    assert re.search(r"unfamiliar +contradicted +misleading.*\n +good +400 .*\n *useless +300 ", printed)
+    assert "dropped as useless: useless," in printed
+    assert "guard: no measurable shift" in printed
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        (GOOD, "no measurable shift"),
+        (GOOD.assign(width=GOOD["width"] + 0.3, height=GOOD["height"] - 0.3), "tried, with no clear gain"),
+        (GOOD[GOOD["label"] == "cat"], "too few classes"),
+    ],
+)
+def test_the_summary_says_why_no_row_is_misleading(library, capsys, source, said):
+    assert by_default(save(source, "source.csv")) == 0
+    assert "misleading" not in set(pd.read_csv("out/scores.csv")["reason"])
+    assert re.search(f"guard: .*{said}", capsys.readouterr().out)
+
+
+def test_a_source_without_labels_is_judged_by_ignorance_and_keeps_its_place(library, capsys):
+    assert by_default(save(NOISY, "a.csv"), save(SOURCE[COLUMNS], "bare.csv"), save(GOOD, "c.csv")) == 0
+    assert pd.read_csv("out/scores.csv")["domain"].tolist() == ["a"] * 400 + ["bare"] * 30 + ["c"] * 400
+    assert_scores_of(library.select(SOURCE[COLUMNS]), slice(400, 430))
+    printed = capsys.readouterr()
+    assert "ignorance alone decided" in printed.out
+    assert re.fullmatch("warning: bare: it has no labels .* ignorance alone .*\n", printed.err)
+
+
+@pytest.mark.parametrize(
+    ("labels", "shown"),
+    [
+        (GOOD["label"].mask(GOOD.index == 4), "'label' has an empty cell in row 5"),
+        (GOOD.index % 2, r"none of its labels \('0', '1'\) is one of the target's \('cat', 'dög'\)"),
+        (GOOD["width"], "continuous values"),
+    ],
+)
+def test_unusable_labels_are_refused_with_a_way_out_that_works(library, refused, capsys, labels, shown):
+    names = save(GOOD, "good.csv"), save(GOOD.assign(label=labels), "bad.csv")
+    refused(f"bad.csv: .*{shown}.*--no-source-labels", *names, target="known.csv", published=False)
+    assert by_default(names[1], "--no-source-labels") == 0
+    assert_scores_of(library.select(GOOD[COLUMNS]))
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("in_array", "in_table"),
+    [
+        ([3, 4, 5], ["3", "4", "other"]),
+        ([3.0, 4.0, 5.0], ["3", "4", "6"]),
+        ([3, 4, 5], ["03", "4.0", "other"]),
+        (["3", "4", "x"], ["3.0", "4.0", "6.0"]),
+        (["Cat", "DOG", "Fox"], ["cat", "Dog.", "hen"]),
+        ([b"cat", b"dog", b"fox"], ["cat", "dog", "hen"]),
+        ([0, 1, 2], ["False", "True", "maybe"]),
+    ],
+)
+@pytest.mark.parametrize("array_is_target", [True, False])
+def test_labels_match_however_a_reader_typed_them(in_array, in_table, array_is_target):
+    """Each file's last row is of a class that the other lacks."""
+    (X_target, y_target), (X, y) = (
+        (frame[COLUMNS].to_numpy(), np.r_[frame["label"][:-1] == "dög", 2]) for frame in (KNOWN, NOISY)
+    )
+    names = []
+    for is_array, rows, codes in [(array_is_target, X_target, y_target), (not array_is_target, X, y)]:
+        if is_array:
+            np.savez("array.npz", X=rows, y=np.array(in_array)[codes])
+        else:
+            save(pd.DataFrame(rows, columns=COLUMNS).assign(label=np.array(in_table)[codes]), "table.csv")
+        names.append("array.npz" if is_array else "table.csv")
+    assert by_default(names[1], target=names[0]) == 0
+    assert_scores_of(ReliableInstanceSelector().fit(X_target, y_target).select(X, np.where(y == 2, 3, y)))
+
+
+def test_arrays_may_tell_classes_apart_by_letter_case(library):
+    known, noisy = (frame.replace({"cat": "A", "dög": "a"}) for frame in (KNOWN, NOISY))
+    assert by_default(save(noisy, "noisy.npz"), target=save(known, "known.npz")) == 0
+    assert_scores_of(library.select(NOISY[COLUMNS], NOISY["label"]))
+
+
+def test_a_given_beta_and_gamma_reach_the_default_rule(library, capsys):
+    assert by_default(save(NOISY, "noisy.csv"), "--beta", "0.2", "--gamma", "3") == 0
+    library.set_params(beta=0.2, gamma=3).fit(KNOWN[COLUMNS], KNOWN["label"])
+    assert_scores_of(library.select(NOISY[COLUMNS], NOISY["label"]))
+    assert "default, with beta 0.2, gamma 3 " in capsys.readouterr().out
+    assert by_default("noisy.csv", "--gamma", "1e6") == 0
+    assert "leave out --gamma" in capsys.readouterr().err
+
+
+def test_a_bad_cell_is_placed_within_its_own_source(folder, refused):
+    rewrite(folder / "source.csv", on_line(6, lambda _: "1,,3,cat"))
+    refused("source.csv: .*'height' has an empty cell in row 5", save(GOOD, "good.csv"), "source.csv", published=False)
+
+
 def test_the_demo_gains_on_both_tasks_and_saves_its_pictures(folder, capsys):
     assert main(["demo", "--out", "pictures"]) == 0
-    accuracies = list(map(float, re.findall(r"accuracy .*: ([\d.]+)%", capsys.readouterr().out)))
+    printed = capsys.readouterr().out
+    dropped = {state: float(share) for share, state in re.findall(r"dropped ([\d.]+)% of the \d+ (\w+) rows", printed)}
+    assert min(dropped["mislabelled"], dropped["turned"]) > 50 > 2 * dropped["intact"]
+    assert re.search("guard: misleading rows were dropped.*target row.*its own label.*influence", printed, re.DOTALL)
+    accuracies = list(map(float, re.findall(r"accuracy .*: ([\d.]+)%", printed)))
     assert len(accuracies) == 4
     assert accuracies[0] < accuracies[1]
     assert accuracies[2] < accuracies[3]

@@ -21,7 +21,7 @@ def command() -> None:
 @command.command()
 @click.option("--out", type=_FOLDER, metavar="DIR", help="Save the pictures in this folder.")
 def demo(out: Path | None) -> None:
-    """Run the paper's rule on two small, built-in data sets."""
+    """Find planted damage in built-in data, and explain one row."""
     from dstheory_transfer.cli.demonstration import run
 
     run(out)
@@ -35,14 +35,20 @@ def demo(out: Path | None) -> None:
 @click.option(
     "--ignore", multiple=True, metavar="COLUMN", help="A column that is no feature, such as an id. Repeatable."
 )
-@click.option("--as-published", is_flag=True, expose_value=False, help="Use the paper's rule, so far the only one.")
+@click.option("--as-published", is_flag=True, help="Use the paper's rule, with its beta and gamma.")
+@click.option(
+    "--no-source-labels", is_flag=True, help="Do not read the sources' labels, so that ignorance alone decides."
+)
 @click.option("--normalize", is_flag=True, help="Scale each row to unit length before scoring.")
-@click.option("--beta", default=0.3, help="The most ignorance that a kept row may have.")
-@click.option("--gamma", default=0.7, help="The kernel's scale. The paper's value suits rows of unit length.")
+@click.option("--beta", type=float, help="The most ignorance that a kept row may have.  [default: taken from the data]")
+@click.option("--gamma", type=float, help="The kernel's scale.  [default: taken from the data]")
 @click.option("--n-evidence", default=5, help="The number of target rows that speak about each source row.")
 @click.option("--n-jobs", default=-1, help="The most threads to score with; -1 is one for each core.")
 def select(**options: Any) -> None:
     """Score each row of the SOURCE files, and write the rows to keep.
+
+    A row is dropped if it is far from the target (unfamiliar), if the evidence is against its label (contradicted),
+    or if it pulls a model away from the target (misleading). Several sources are ranked against each other.
 
     A file is .npz (arrays X and y), .csv, .tsv or .parquet.
     """

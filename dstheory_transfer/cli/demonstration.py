@@ -1,4 +1,4 @@
-"""The demo subcommand: the paper's Gaussians, and digits with planted damage."""
+"""The demo subcommand: the default rule on digits with planted damage, and the paper's rule on its Gaussians."""
 
 from pathlib import Path
 
@@ -7,18 +7,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 
+import dstheory as ds
 from dstheory_transfer.cli.output import staged
+from dstheory_transfer.cli.summary import findings
 from dstheory_transfer.datasets import Task, make_damaged_digits, make_gaussians
-from dstheory_transfer.report import plot_ignorance, plot_plane
+from dstheory_transfer.report import plot_plane, plot_reasons
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector
 
-_DIGITS_GAMMA = 2.5  # digits lie so close together that the paper's 0.7 keeps nearly every row
+_SHOWN_IMAGES = 14
 
 
 def run(out: Path | None) -> None:
-    figures = {"gaussians.png": _gaussians(), "digits.png": _digits()}
-    click.echo("\nBoth tasks are built to suit this rule. On real data it often loses to keeping every row.")
+    figures = {"digits.png": _digits(), "gaussians.png": _gaussians()}
+    click.echo("\nBoth tasks are built to need selection. A source that already suits the target gains nothing.")
     if out is None:
         click.echo("Pass --out DIR to save the pictures.")
         return
@@ -36,38 +38,54 @@ def _compare(task: Task, selector: ReliableInstanceSelector) -> tuple[Selection,
     )
     models = {}
     for name, rows in (("before (all rows)", np.arange(len(selection))), ("after (kept rows)", selection.indices)):
-        model = LogisticRegression().fit(task.X_source[rows], task.y_source[rows])
+        model = LogisticRegression(max_iter=1000).fit(task.X_source[rows], task.y_source[rows])
         accuracy = model.score(task.X_test, task.y_test)
         click.echo(f"  accuracy {name}: {accuracy:.1%}")
         models[f"{name}: {accuracy:.1%}"] = model
     return selection, models
 
 
-def _gaussians() -> Figure:
-    click.echo("The paper's two Gaussians (the means and spreads are our choice)")
-    task = make_gaussians()
-    selection, models = _compare(task, ReliableInstanceSelector.as_published())
-    figure = Figure(figsize=(7, 6), layout="constrained")
-    ax = figure.add_subplot(title="Keeping the source rows near the target turns the boundary")
-    plot_plane(ax, selection, (task.X_source, task.y_source), (task.X_target, task.y_target), models)
+def _digits() -> Figure:
+    click.echo("The default rule, on digits of which some are mislabelled and some turned on their side")
+    task, states = make_damaged_digits()
+    selection, _ = _compare(task, ReliableInstanceSelector())
+    for state in ("mislabelled", "turned", "intact"):
+        dropped = ~selection.mask[states == state]
+        click.echo(f"  dropped {dropped.mean():.1%} of the {len(dropped)} {state} rows")
+    for line in findings(selection):
+        click.echo(f"  {line}")
+    row = int(np.argmin(selection.reliability))
+    click.echo(f"\nThe least reliable row is labelled {task.y_source[row]}, and dropped as {selection.reason[row]}.")
+    click.echo(f"The target's evidence:\n{selection.explain(row)}\nThe witnesses:")
+    for tree in selection.witnesses(row).values():
+        click.echo(_top_of(tree))
+    return _digits_figure(task, states, selection)
+
+
+def _top_of(tree: ds.EvidenceTree) -> ds.EvidenceTree:
+    return ds.EvidenceTree({child.name: child.mass for child in tree.children} or tree.mass, name=tree.name)
+
+
+def _digits_figure(task: Task, states: np.ndarray, selection: Selection) -> Figure:
+    reasons = [reason for reason in ("kept", "contradicted", "misleading") if reason in selection.reason]
+    figure = Figure(figsize=(7, 7), layout="constrained")
+    bars, *strips = figure.subplots(1 + len(reasons), height_ratios=[4] + [1] * len(reasons))
+    plot_reasons(bars, selection, states)
+    bars.set_title("What the default rule made of the planted damage")
+    for ax, reason in zip(strips, reasons, strict=True):
+        rows = np.flatnonzero(selection.reason == reason)[:_SHOWN_IMAGES]
+        images = np.pad(task.X_source[rows].reshape(-1, 8, 8), ((0, 0), (1, 1), (1, 1)))
+        ax.imshow(np.hstack(list(images)), cmap="gray_r", extent=(-0.5, len(rows) - 0.5, 0, 1))
+        ax.set_xticks(range(len(rows)), task.y_source[rows])
+        ax.set(title=f"the first {reason} rows, over their labels", yticks=[])
     return figure
 
 
-def _digits() -> Figure:
-    task, damaged = make_damaged_digits()
-    click.echo(f"\nDigits, with {damaged.sum()} source images turned on their side (gamma = {_DIGITS_GAMMA})")
-    selector = ReliableInstanceSelector.as_published(gamma=_DIGITS_GAMMA)
-    selection, _ = _compare(task, selector)
-    dropped, order = ~selection.mask, np.argsort(selection.ignorance)
-    click.echo(
-        f"  dropped {dropped[damaged].mean():.1%} of the damaged rows and {dropped[~damaged].mean():.1%} of the rest"
-    )
-    click.echo(f"\nWhy the least reliable row was dropped:\n{selection.explain(int(order[-1]))}")
+def _gaussians() -> Figure:
+    click.echo("\nThe paper's rule, on its two Gaussians (the means and spreads are our choice)")
+    task = make_gaussians()
+    selection, models = _compare(task, ReliableInstanceSelector.as_published())
     figure = Figure(figsize=(7, 6), layout="constrained")
-    histogram, *strips = figure.subplots(3, height_ratios=[4, 1, 1])
-    plot_ignorance(histogram, selection, np.where(damaged, "turned on its side", "upright"), selector.beta)
-    for ax, name, flags in zip(strips, ("kept", "dropped"), (selection.mask, dropped), strict=True):
-        images = task.X_source[flags][:14].reshape(-1, 8, 8)
-        ax.imshow(np.hstack(list(np.pad(images, ((0, 0), (1, 1), (1, 1))))), cmap="gray_r")
-        ax.set(title=f"the first {name} rows", xticks=[], yticks=[])
+    ax = figure.add_subplot(title="The paper's rule keeps rows near the target, and the boundary turns")
+    plot_plane(ax, selection, (task.X_source, task.y_source), (task.X_target, task.y_target), models)
     return figure

@@ -19,6 +19,10 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def folded_label(text: str) -> str:
+    return folded(text).removesuffix(".")
+
+
 def _is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
@@ -95,7 +99,7 @@ def to_labels(name: str, column: pa.ChunkedArray) -> np.ndarray:
         _check_labelled(name, column, column.is_null(nan_is_null=True))
         return column.to_numpy()
     coded = column.fill_null("").combine_chunks().dictionary_encode()
-    text = pa.array([folded(label).removesuffix(".") for label in coded.dictionary.to_pylist()])
+    text = pa.array([folded_label(label) for label in coded.dictionary.to_pylist()])
     _check_labelled(name, column, pc.is_in(text, _MISSING).take(coded.indices))
     return _as_classes(text).to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]
 

@@ -1,5 +1,5 @@
 """Pictures of a selection."""
 
-from dstheory_transfer.report.plots import plot_ignorance, plot_plane
+from dstheory_transfer.report.plots import plot_plane, plot_reasons
 
-__all__ = ["plot_ignorance", "plot_plane"]
+__all__ = ["plot_plane", "plot_reasons"]

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from dstheory_transfer.selection import Selection
 
 BLUE, GREY, ORANGE = "#0072b2", "#b8b8b8", "#e69f00"  # distinct with any kind of colour vision
+_REASON_COLOURS = {"kept": BLUE, "unfamiliar": "black", "contradicted": ORANGE, "misleading": GREY}
 
 
 def plot_plane(
@@ -41,13 +42,13 @@ def plot_plane(
     ax.legend(loc="lower right")
 
 
-def plot_ignorance(ax: Axes, selection: Selection, groups: Any = None, beta: float | None = None) -> None:
-    """Draw a histogram of m(Ω), with a colour for each value in ``groups`` (by default the reasons), and the cut β."""
-    groups = np.asarray(selection.reason if groups is None else groups)
-    bins = np.histogram_bin_edges(selection.ignorance, 40).tolist()
-    for name in np.unique(groups):
-        ax.hist(selection.ignorance[groups == name], bins, alpha=0.7, label=str(name))
-    if beta is not None:
-        ax.axvline(beta, color="black", linestyle="--", label=f"β = {beta:g}")
-    ax.set(xlabel="ignorance, m(Ω)", ylabel="source rows")
+def plot_reasons(ax: Axes, selection: Selection, groups: Any) -> None:
+    """Draw a bar for each value in ``groups``, which has one for each source row, split by the rows' reasons."""
+    names, codes = np.unique(groups, return_inverse=True)
+    left = np.zeros(len(names))
+    for reason, colour in _REASON_COLOURS.items():
+        if (counts := np.bincount(codes[selection.reason == reason], minlength=len(names))).any():
+            ax.barh(names.astype(str), counts, left=left, color=colour, label=reason)
+            left += counts
+    ax.set(xlabel="source rows")
     ax.legend()
