@@ -28,25 +28,6 @@ class Compressed(NamedTuple):
         return cls(X.data.astype(float), X.indices.astype(np.uint32), X.indptr.astype(np.uint64))
 
 
-@jit()
-def _count_rows(X: np.ndarray, starts: np.ndarray) -> None:
-    for r in range(len(X)):
-        count = 0
-        for c in range(X.shape[1]):
-            count += X[r, c] != 0
-        starts[r + 1] = starts[r] + count
-
-
-@jit()
-def _gather(X: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
-    """Each cell is written, and only one that is not 0 moves the place on: a branch would be mispredicted."""
-    place = np.uint64(0)
-    for r in range(len(X)):
-        for c in range(X.shape[1]):
-            values[place], columns[place] = X[r, c], c
-            place += np.uint64(X[r, c] != 0)
-
-
 def is_thin(X: Any) -> bool:
     """Say whether dense rows are so empty that a compressed copy is faster, and so few that it is affordable."""
     if sparse.issparse(X) or X.shape[1] < 1000 or X.size > 2**28:
@@ -56,14 +37,13 @@ def is_thin(X: Any) -> bool:
 
 
 def compress(X: Any) -> sparse.csr_array:
-    """Return CSR. From dense rows, this is several times faster than SciPy, which goes through coordinates."""
+    """Return CSR. From dense rows, this is several times faster than SciPy's conversion."""
     if sparse.issparse(X):
         return X
-    X, starts = floats(X), np.zeros(len(X) + 1, np.int64)
-    _count_rows(X, starts)
-    values, columns = np.empty(starts[-1] + 1, X.dtype), np.empty(starts[-1] + 1, np.int64)
-    _gather(X, values, columns)
-    return sparse.csr_array((values[:-1], columns[:-1], starts), shape=X.shape)
+    cells = np.flatnonzero(X != 0)
+    rows, columns = np.divmod(cells, X.shape[1])
+    starts = np.searchsorted(rows, np.arange(len(X) + 1))
+    return sparse.csr_array((floats(X[rows, columns]).copy(), columns, starts), shape=X.shape)
 
 
 @jit(inline=True)
@@ -96,6 +76,6 @@ def add_times_dense(X: Compressed, B: np.ndarray, out: np.ndarray) -> None:
     for r in range(len(out)):
         row = out[r]
         for a in range(X.starts[r], X.starts[r + 1]):
-            value, other = X.values[a], B[X.columns[a]]
+            value, other = out.dtype.type(X.values[a]), B[X.columns[a]]
             for j in range(len(row)):
                 row[j] += value * other[j]

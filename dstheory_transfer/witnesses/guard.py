@@ -8,13 +8,14 @@ from dstheory_transfer.scoring import folds_of, gain
 from dstheory_transfer.witnesses.influence import Descent, Plan, Record
 from dstheory_transfer.witnesses.labels import softmax
 from dstheory_transfer.witnesses.sample import Sample
+from dstheory_transfer.witnesses.space import LEADING_AXES
 from dstheory_transfer.witnesses.votes import neighbours, one_hot, with_ones
 
 _CLEAR_SHIFT = 3.0  # standard errors
-_FOLDS, _TRIAL = 4, Plan(steps=8, rate=1.0, leniency=0.3)
+_FOLDS, _TRIAL = 3, Plan(steps=5, rate=1.4, leniency=0.3)
 _STEPS, _RATE = 20, 0.8
 _GAINS, _LENIENCIES = (0.5, 1.75), (0.8, 0.0)  # below the first gain, nothing is dropped
-_NOISE_CREDIT = 2.3  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
+_NOISE_CREDIT = 3.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
 _TARGET_SHARE, _RIDGE = 0.3, 2.0
 _MOST_CELLS = 2**22
 
@@ -55,14 +56,15 @@ def _pooled_scores(source: Sample, target: Sample, count: int) -> tuple[np.ndarr
 def _trial_scores(descent: Descent, source: Sample, target: Sample, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return the logistic model's and the nearest rows' scores, before and after a selection by the other folds."""
     folds = folds_of(target.y, _FOLDS)
+    Z, T = source.Z[:, :LEADING_AXES], target.Z[:, :LEADING_AXES]
     linear, local = np.zeros((2, count, len(folds)), np.float32)
     numbers = np.unique(folds)
     for group in np.array_split(numbers, 1 if count * len(source.y) * _FOLDS < _MOST_CELLS else len(numbers)):
         for fold, kept, scores in zip(group, *descent.after(_TRIAL, folds != group[:, None]), strict=True):
             held_out = folds == fold
             linear[:, held_out] = scores[:, held_out]
-            local[:, held_out] = neighbours(target.Z[held_out], source.Z[kept]).tally(source.y[kept], count)
-    return [(descent.before(), linear), (neighbours(target.Z, source.Z).tally(source.y, count), local)]
+            local[:, held_out] = neighbours(T[held_out], Z[kept]).tally(source.y[kept], count)
+    return [(descent.before(), linear), (neighbours(T, Z).tally(source.y, count), local)]
 
 
 def _soft_choices(scores: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
+from sklearn.utils import gen_batches
 
 from dstheory_transfer.witnesses.labels import softmax
 from dstheory_transfer.witnesses.sample import Sample
@@ -19,6 +20,7 @@ PRESUMPTION = 1.0  # each row's θ at the start
 _RIDGE, _RIDGE_ROWS = 0.5, 2000  # past this many rows the ridge grows with them, since a sure model misleads
 _SHARPNESS, _MARGIN = 1.7, 2.0  # the target's loss asks for a clear lead, as accuracy on new rows does
 _LONGEST_PULL = 2.0  # in mean pulls
+_CACHE_CELLS = 2**16
 
 
 class Plan(NamedTuple):
@@ -38,7 +40,9 @@ class Plan(NamedTuple):
 
 
 def _product(A: np.ndarray, M: np.ndarray) -> np.ndarray:
-    return (A.reshape(-1, A.shape[-1]) @ M).reshape(*A.shape[:-1], -1)
+    """For two rows, a matrix product spends most of its time repacking M, so they go one by one."""
+    rows = A.reshape(-1, A.shape[-1])
+    return ((rows[:, None] if len(rows) == 2 else rows) @ M).reshape(*A.shape[:-1], -1)
 
 
 def _pulls(P: np.ndarray, U: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -57,10 +61,11 @@ class Record(NamedTuple):
 
     def pulls(self, Z: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return each row's summed steps towards the target, and away from it."""
-        columns, out = with_ones(Z - self.middle).T, np.zeros((len(y), 2), np.float32)
-        for W, V in zip(self.models, self.slopes, strict=True):
-            pulls = _pulls(softmax(W @ columns)[None], (V @ columns)[None], y)[0]
-            out += np.clip(pulls[:, None] * [1, -1], 0, _LONGEST_PULL)
+        out = np.empty((len(y), 2), np.float32)
+        for rows in gen_batches(len(y), max(64, _CACHE_CELLS // self.models[..., 0].size)):
+            columns = with_ones(Z[rows] - self.middle).T
+            pulls = _pulls(softmax(_product(self.models, columns)), _product(self.slopes, columns), y[rows])
+            out[rows] = np.transpose([np.clip(side, 0, _LONGEST_PULL).sum(axis=0) for side in (pulls, -pulls)])
         return out * (self.rate * self.judged[y, None]).astype(np.float32)
 
 
@@ -70,8 +75,8 @@ class Descent:
     def __init__(self, source: Sample, target: Sample, count: int) -> None:
         self._weights, self._y = source.weights / source.weights.mean(), source.y
         self._middle = self._weights @ source.Z / len(source.y)
-        self._Z, self._target = with_ones(source.Z - self._middle), with_ones(target.Z - self._middle)
-        self._columns, self._variances = self._Z.T.copy(), self._weights @ np.square(self._Z) / len(source.y)
+        Z, self._target = with_ones(source.Z - self._middle), with_ones(target.Z - self._middle)
+        self._columns, self._variances = Z.T.copy(), self._weights @ np.square(Z) / len(source.y)
         self._Y, self._target_Y, self._target_weights = (
             one_hot(source.y, count),
             one_hot(target.y, count),
@@ -79,7 +84,7 @@ class Descent:
         )
         self._judged = np.bincount(target.y, minlength=count) > 0
         self._ridge = _RIDGE * max(1, len(source.y) / _RIDGE_ROWS)
-        W, S = np.zeros((1, count, self._Z.shape[1]), np.float32), np.zeros((1, *self._Y.shape), np.float32)
+        W, S = np.zeros((1, count, Z.shape[1]), np.float32), np.zeros((1, *self._Y.shape), np.float32)
         self._fit(W, S, self._weights[None], 10)
         self._start = W, S
 
@@ -93,7 +98,7 @@ class Descent:
         w: np.ndarray,
     ) -> None:
         """Move X, and ZX with it, down a slope scaled by H's diagonal, to the lowest point under H."""
-        slope = _product(residuals, self._Z) + extra - self._ridge * X
+        slope = _product(residuals, self._columns.T) + extra - self._ridge * X
         wP = w[:, None] * P
         curvatures = wP.sum(axis=2) - np.einsum("bcn,bcn->bc", wP, P)
         D = slope / (np.maximum(curvatures, 0)[:, :, None] * self._variances + self._ridge)

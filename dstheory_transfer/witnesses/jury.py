@@ -18,7 +18,6 @@ from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
 REASONS = ("kept", "unfamiliar", "contradicted", "misleading")
 KEPT, UNFAMILIAR, CONTRADICTED, MISLEADING = range(4)
 _RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
-_CLEAR_NOISE = 3.0  # in log-likelihood, about p = 0.007; without that, a cut would drop only hard, correct rows
 _TARGET_ROWS = 2000
 
 
@@ -111,15 +110,16 @@ class Jury:
                 source, target = self._seat(sample, weights, jurors)
         self._y, self._leading = source.y, source.Z[:, :LEADING_AXES]
         self._probe = Probe(self._space.coordinates, np.r_[source.y, target.y], count)
-        near, probed = neighbours(self._leading, self._leading), self._probe.votes(source.Z, source.y)
+        near, probed = neighbours(self._leading, self._leading, True), self._probe.votes(source.Z, source.y)
         tallies = self._tallies(from_target[:, jurors], near, probed)
         self._labels = LabelModel.fit(tallies, source.y, source.weights)
         right = self._labels.right(tallies, source.y)
-        cut = _RIGHT_ENOUGH if self._labels.evidence > _CLEAR_NOISE else 0
+        cut = _RIGHT_ENOUGH if self._labels.is_noisy else 0
         least_right = sparing(np.full(count, cut), right, source.y, right * source.weights, rare)
         self._resemblance = Resemblance(Directions(source, target, count), source, near, right, count)
         left = (right >= least_right[source.y]) & (sample.evidence.ignorance[jurors] <= betas[source.y])
-        ruling = self._try(source.only(left), target, 1 - np.average(right, weights=source.weights))
+        noise = self._labels.is_noisy * (1 - np.average(right, weights=source.weights))
+        ruling = self._try(source.only(left), target, noise)
         self._record = ruling.record
         self.testimony = self._testify(source.Z, source.y, near, probed, right)
         credits = np.zeros(count)

@@ -1,13 +1,24 @@
 """How far to trust each witness to a row's class, and the labels themselves."""
 
+from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
-_LEAST_RANDOM, _MOST_RANDOM = 1e-4, 0.95
-_RIDGE = 0.1
-_ALIKE = 3.0  # pulls the classes' noise rates together, in logarithms
+from dstheory_transfer.scoring import balanced_weights
+
+_LEAST_ANGLE, _MOST_ANGLE = 0.01, 1.35  # Σ drawn is the square of its sine: from 1e-4 to 0.95
+_SOME_ANGLE = 1.01 * _LEAST_ANGLE
+_INFORMATIVE = 20.0  # the log-likelihood by which witnesses must beat chance before they may contradict a label
+_CLEAR = 3.0  # the log-likelihood that noise must add, about p = 0.007
+_EXPLAINED = 0.7  # or else the share of disputed labels that it must account for
+_SURE, _UNSURE = 1.5, 0.4  # strengths to start from, for tallies of unit spread
+_AS_GOOD = 0.98
+_APART = 0.25
+_RIDGE = 0.03
+_TOLERANCE = 0.05  # standard errors
+_ALIKE = 6.0  # pulls the classes' noise rates together, in logarithms
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -16,6 +27,15 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     np.exp(np.maximum(out, -60, out=out), out=out)  # denormal numbers are slow
     out *= 1 / out.sum(axis=-2, keepdims=True)
     return out
+
+
+def _lie_apart(tallies: np.ndarray, y: np.ndarray) -> bool:
+    """Say whether two witnesses differ from each other far less often than from the labels, most of which they confirm."""
+    weights = balanced_weights(y)  # or two that always name the largest class would agree
+    return any(
+        weights @ (a != b) < _APART * (weights @ (a != y)) and weights @ (a == y) > 0.6
+        for a, b in combinations(tallies.argmax(axis=1), 2)
+    )
 
 
 class LabelModel(NamedTuple):
@@ -27,54 +47,32 @@ class LabelModel(NamedTuple):
     strengths: np.ndarray
     priors: np.ndarray
     drawn: np.ndarray  # for each class, the chance that a row gets it at random
-    evidence: float  # how much log-likelihood the random draws add
+    is_noisy: bool  # if not, a cut would drop only hard, correct rows
 
     @classmethod
     def fit(cls, tallies: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
-        """Maximise the labels' likelihood.
+        """Maximise the labels' likelihood. `tallies` has an array of classes by rows for each witness.
 
-        `tallies` has an array of classes by rows for each witness.
+        Where classes lie well apart, sure witnesses with noise fit no better than unsure ones without, and a search
+        ends near its start. So the sure reading stands unless the other is clearly better.
         """
-        witnesses, count, rows = tallies.shape
-        tallies = tallies - tallies.mean(axis=1, keepdims=True)
-        units = np.maximum(tallies.reshape(witnesses, -1).std(axis=1), 1e-2)
-        flat, own = tallies.reshape(witnesses, -1) / units[:, None], y.astype(np.intp) * rows + np.arange(rows)
-        weights = weights.astype(float)
-        total = weights.sum()
-
-        def parts(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-            leaning = x[witnesses + count : -1]
-            return x[:witnesses], x[witnesses : witnesses + count], leaning, np.exp(leaning) / np.exp(leaning).sum()
-
-        def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
-            strengths, priors, leaning, shares = parts(x)
-            P = softmax((strengths.astype(np.float32) @ flat).reshape(count, rows) + priors.astype(np.float32)[:, None])
-            true, chance = P.ravel()[own].astype(float), shares[y]
-            likelihood = true * (1 - x[-1]) + x[-1] * chance
-            each = weights / likelihood
-            genuine = each * true * (1 - x[-1])
-            P *= genuine.astype(np.float32)
-            P.ravel()[own] -= genuine
-            random = np.bincount(y, weights - genuine, count)
-            slopes = [
-                flat @ P.ravel() + _RIDGE * strengths,
-                P.sum(axis=1) + _RIDGE * priors,
-                random.sum() * shares - random + 2 * _ALIKE * leaning,
-                [each @ (true - chance)],
-            ]
-            penalty = _RIDGE / 2 * (strengths @ strengths + priors @ priors) + _ALIKE * leaning @ leaning
-            return (penalty - weights @ np.log(likelihood)) / total, np.concatenate(slopes) / total
-
-        def best(start: np.ndarray, most: float) -> tuple[np.ndarray, float]:
-            bounds = [(0, None)] * witnesses + [(None, None)] * count + [(-9, 9)] * count + [(_LEAST_RANDOM, most)]
-            options = {"maxiter": 100, "ftol": 0.05 / total}
-            found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-            return found.x, found.fun * total
-
-        x, misfit = best(np.r_[np.full(witnesses, 0.8), np.zeros(2 * count), 0.2], _MOST_RANDOM)
-        plain = best(np.r_[x[:-1] * (1 - x[-1]), _LEAST_RANDOM], _LEAST_RANDOM)[1] if x[-1] > _LEAST_RANDOM else misfit
-        strengths, priors, _, shares = parts(x)
-        return cls(strengths / units, priors, x[-1] * shares, plain - misfit)
+        likelihood, apart = _Likelihood(tallies, y, weights), _lie_apart(tallies, y)
+        x = likelihood.best_from(_SURE)
+        if x[-1] > _SOME_ANGLE and not apart:
+            cautious = likelihood.best_from(_UNSURE)
+            x = x if likelihood.information(x) > _AS_GOOD * likelihood.information(cautious) else cautious
+        strengths, priors, _, shares, random = likelihood.parts(x)
+        model, information = (
+            cls(strengths / likelihood.units, priors, random * shares, False),
+            likelihood.information(x),
+        )
+        if x[-1] <= _SOME_ANGLE or (information < _INFORMATIVE and not apart):
+            return model
+        disputed = model._log_odds(tallies).argmax(axis=0) != y
+        return model._replace(
+            is_noisy=weights @ (1 - model.right(tallies, y)) > _EXPLAINED * (weights @ disputed)
+            or information - likelihood.information(likelihood.best_without_noise(x)) > _CLEAR
+        )
 
     @property
     def wrong(self) -> np.ndarray:
@@ -86,9 +84,80 @@ class LabelModel(NamedTuple):
         """The weight of evidence that each label gives to its own class."""
         return np.log((1 - self.wrong) / self.drawn)
 
+    def _log_odds(self, tallies: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.strengths, tallies, 1) + self.priors[:, None]
+
     def right(self, tallies: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the probability that each row's label is its true class."""
         rows = np.arange(len(y))
-        weights = np.tensordot(self.strengths, tallies, 1) + self.priors[:, None]
+        weights = self._log_odds(tallies)
         weights[y, rows] += self.label_weights[y]
         return softmax(weights)[y, rows]
+
+
+class _Likelihood:
+    """Of the labels, for a vector that holds strengths, priors, the classes' leanings in the draw, and an angle."""
+
+    def __init__(self, tallies: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        self._witnesses, self._count, rows = tallies.shape
+        flat = (tallies - tallies.mean(axis=1, keepdims=True)).reshape(self._witnesses, -1)
+        self.units = np.maximum(flat.std(axis=1), 1e-2)
+        self._flat, self._own = flat / self.units[:, None], y.astype(np.intp) * rows + np.arange(rows)
+        self._y, self._weights = y, weights.astype(float)
+        self._members = np.bincount(y, weights, self._count)
+
+    def parts(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
+        """More noise with surer witnesses fits almost as well, so strengths are held as the noise leaves them."""
+        random, (priors, leanings) = np.sin(x[-1]) ** 2, x[self._witnesses : -1].reshape(2, -1)
+        return x[: self._witnesses] / (1 - random), priors, leanings, np.exp(leanings) / np.exp(leanings).sum(), random
+
+    def _chances(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Return π, and each label's probability as the true class, as a draw, and in all."""
+        strengths, priors, _, shares, random = self.parts(x)
+        scores = (strengths.astype(np.float32) @ self._flat).reshape(self._count, -1)
+        P = softmax(scores + priors.astype(np.float32)[:, None])
+        true, chance = P.ravel()[self._own].astype(float), shares[self._y]
+        return P, true, chance, true * (1 - random) + random * chance
+
+    def information(self, x: np.ndarray) -> float:
+        """Return the log-likelihood beyond that of the classes' shares alone."""
+        return self._weights @ np.log(self._chances(x)[-1] * self._members.sum() / self._members[self._y])
+
+    def _misfit(self, x: np.ndarray, scales: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the penalised negative log-likelihood at x × scales, and its slopes."""
+        strengths, priors, leanings, shares, random = self.parts(x := x * scales)
+        P, true, chance, likelihood = self._chances(x)
+        each = self._weights / likelihood
+        genuine = each * true * (1 - random)
+        P *= genuine.astype(np.float32)
+        P.ravel()[self._own] -= genuine
+        drawn = np.bincount(self._y, self._weights - genuine, self._count)
+        by_strength = (self._flat @ P.ravel() + _RIDGE * strengths - 1 / (1 + strengths.sum())) / (1 - random)
+        slopes = [
+            by_strength,
+            P.sum(axis=1) + _RIDGE * priors,
+            drawn.sum() * shares - drawn + 2 * _ALIKE * leanings,
+            [(each @ (true - chance) + by_strength @ strengths) * np.sin(2 * x[-1])],
+        ]
+        penalty = _RIDGE / 2 * (strengths @ strengths + priors @ priors) + _ALIKE * leanings @ leanings
+        # Of fits that are otherwise alike, prefer sure witnesses: the labels that they dispute are then noise.
+        penalty -= np.log1p(strengths.sum())
+        return penalty - self._weights @ np.log(likelihood), np.concatenate(slopes) * scales
+
+    def best_from(self, strength: float) -> np.ndarray:
+        return self._best(np.r_[np.full(self._witnesses, strength), np.zeros(2 * self._count), 0.5], _MOST_ANGLE)
+
+    def best_without_noise(self, start: np.ndarray) -> np.ndarray:
+        return self._best(np.r_[start[:-1], _LEAST_ANGLE], _LEAST_ANGLE)
+
+    def _best(self, start: np.ndarray, most_angle: float) -> np.ndarray:
+        """Each parameter is searched in units of its rough standard error, or the search would stall."""
+        members, rows, free = self._members, self._members.sum(), np.full(self._count, np.inf)
+        scales = (
+            np.r_[np.full(self._witnesses, rows / 10), members / 10 + 1, members / 20 + 2 * _ALIKE, 2 * rows] ** -0.5
+        )
+        lowest = np.r_[np.zeros(self._witnesses), -free, np.full(self._count, -9), _LEAST_ANGLE]
+        highest = np.r_[np.full(self._witnesses, np.inf), free, np.full(self._count, 9), most_angle]
+        bounds, options = Bounds(lowest / scales, highest / scales), {"maxiter": 100, "ftol": 1e-6, "gtol": _TOLERANCE}
+        found = minimize(self._misfit, start / scales, (scales,), "L-BFGS-B", True, bounds=bounds, options=options)
+        return found.x * scales

@@ -33,6 +33,9 @@ class Space:
             A = sparse.vstack([compress(source), target], format="csr", dtype=float) * self._scale
             mean = A.sum(axis=0) / A.shape[0]
             variance = A.data @ A.data / A.shape[0] - mean @ mean
+            # Sparse rows cannot be centred first, so an offset would cancel in float32.
+            self._precision = np.float32 if mean @ mean < 10 * variance else np.float64
+            A = A.astype(self._precision)
             if A.shape[1] > _MOST_SPARSE_COLUMNS:
                 self._columns = np.sort(np.argsort(-np.bincount(A.indices), kind="stable")[:_MOST_SPARSE_COLUMNS])
                 A, mean = A[:, self._columns], mean[self._columns]
@@ -45,7 +48,7 @@ class Space:
         if A.shape[1] <= LEADING_AXES + rows.shape[0]:
             B = np.eye(A.shape[1], dtype=np.float32)
         else:
-            B = np.hstack([_leading_axes(A), _unit_columns((rows - mean).T)])
+            B = np.hstack([_leading_axes(A), _unit_columns((rows - mean.astype(A.dtype)).T)])
         Z = _centred(_times(A, B))
         # The jitter lets B's columns depend on each other, as those of duplicate rows do.
         gram = (B.T @ B).astype(float) + 1e-5 * np.eye(B.shape[1])
@@ -70,7 +73,8 @@ class Space:
         """Return the coordinates of any rows."""
         if self._centre is None:
             A = compress(X) if self._columns is None else compress(X)[:, self._columns]
-            A = A.astype(float) * self._scale
+            A = A.astype(float)
+            A.data = np.clip(A.data * self._scale, -1e15, 1e15).astype(self._precision)
         else:
             self._place(X, A := np.empty(X.shape, np.float32))
         axes, origin = self._projection
@@ -78,10 +82,9 @@ class Space:
 
 
 def _times(A: Any, B: np.ndarray) -> np.ndarray:
-    """Sparse rows cannot be centred first, so their product is in float64."""
     if not sparse.issparse(A):
         return A @ B
-    out = np.zeros((A.shape[0], B.shape[1]))
+    out = np.zeros((A.shape[0], B.shape[1]), A.dtype)
     add_times_dense(Compressed.of(A), np.ascontiguousarray(B), out)
     return out
 
@@ -92,7 +95,7 @@ def _centred(M: np.ndarray) -> np.ndarray:
 
 
 def _unit_columns(M: np.ndarray) -> np.ndarray:
-    return (M / np.sqrt(np.einsum("rc,rc->c", M, M, dtype=float) + 1e-30)).astype(np.float32)
+    return (M / np.sqrt(np.einsum("rc,rc->c", M, M) + 1e-30)).astype(np.float32, copy=False)
 
 
 def _leading_axes(A: Any) -> np.ndarray:
@@ -100,7 +103,7 @@ def _leading_axes(A: Any) -> np.ndarray:
     transposed = A.T.tocsr() if sparse.issparse(A) else A.T
 
     def axes_for(U: np.ndarray) -> np.ndarray:
-        U = U.astype(float) if sparse.issparse(A) else U
+        U = U.astype(A.dtype)
         M = _times(transposed, U - U.mean(axis=0)).astype(float)
         values, vectors = np.linalg.eigh(M.T @ M)
         return _unit_columns(M @ vectors[:, values > 1e-10 * values[-1]])

@@ -8,6 +8,7 @@ from dstheory.kernels import jit
 from dstheory_transfer.evidence.lanes import LANES, if_less, largest, load, repeat, store
 
 _NEIGHBOURS = 10  # fewer than LANES
+_MOST_NEIGHBOURS = 4000  # rows to search among
 _PROBED_CLASSES = 9
 _RIDGE = 3.0
 _MOST_MARGIN = 3.0  # a linear model grows ever surer with distance
@@ -77,9 +78,11 @@ def _lead(scores: np.ndarray, count: int) -> Votes:
     return Votes(places[:, :-1], values[:, :-1] - values[:, -1:])
 
 
-def neighbours(Z: np.ndarray, among: np.ndarray) -> Votes:
-    """Return the votes of each row's nearest rows; they average at most 1. If Z is `among`, no row votes on itself."""
-    count = max(0, min(_NEIGHBOURS, len(among) - 1 - (Z is among)))
+def neighbours(Z: np.ndarray, among: np.ndarray, are_among: bool = False) -> Votes:
+    """Return the votes of each row's nearest rows, which average at most 1. If Z's rows `are_among` them, none votes on itself."""
+    step = -(-len(among) // _MOST_NEIGHBOURS) or 1
+    among = among[::step]
+    count = max(0, min(_NEIGHBOURS, len(among) - 1 - are_among))
     votes = Votes(np.empty((len(Z), count), np.int32), np.empty((len(Z), count), np.float32))
     if not count:
         return votes
@@ -89,9 +92,10 @@ def neighbours(Z: np.ndarray, among: np.ndarray) -> Votes:
     for start in range(0, len(Z), block):
         rows = slice(start, start + block)
         closeness = extended[rows] @ columns
-        if Z is among:
-            np.fill_diagonal(closeness[:, rows], -1e30)
+        if are_among:
+            np.fill_diagonal(closeness[-start % step :: step, -(-start // step) :], -1e30)
         votes.speakers[rows], votes.weights[rows] = _lead(closeness, count)
+    votes.speakers[:] *= step
     votes.weights[:] /= votes.weights.mean(axis=1, keepdims=True) + 1e-4
     return votes
 
