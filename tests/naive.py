@@ -4,6 +4,7 @@ from collections import defaultdict
 from fractions import Fraction
 
 import numpy as np
+from scipy.special import softmax
 
 
 def exact(mass):
@@ -70,3 +71,38 @@ def paper(X_source, X_target, y_target, gamma=0.7, n_evidence=5, prefer=None):
         kappa = sum((1 - omega[k]) * np.delete(omega, k).prod() for k in range(len(omega))) + omega.prod()  # Eq. 18
         results.append((picks, omega.prod() / kappa, 1 - kappa))  # Eq. 16
     return tuple(map(np.array, zip(*results, strict=True)))
+
+
+def neighbour_votes(Z, among, own=None, count=10):
+    """Each row's nearest rows vote by their lead over the next one. `own` has each row's place among them, or -1."""
+    distances = ((Z[:, None].astype(float) - among) ** 2).sum(axis=2) / 2
+    if own is not None:
+        distances[own[:, None] == np.arange(len(among))] = np.inf
+    nearest = distances.argsort(axis=1, kind="stable")[:, : count + 1]
+    distances = np.take_along_axis(distances, nearest, axis=1)
+    leads = distances[:, -1:] - distances[:, :-1]
+    return nearest[:, :-1], leads / (leads.mean(axis=1, keepdims=True) + 1e-4)
+
+
+def ridge(Z, Y, weights, penalty, intercept_penalty):
+    """Fit weighted ridge regression, and return its prediction function."""
+    A = np.c_[Z, np.ones(len(Z))]
+    penalties = np.diag(np.r_[np.full(Z.shape[1], penalty), intercept_penalty])
+    slopes = np.linalg.solve(A.T * weights @ A + penalties, A.T * weights @ Y)
+    return lambda rows: rows @ slopes[:-1] + slopes[-1]
+
+
+def logistic(Z, Y, weights, penalty):
+    """Fit a multinomial model, classes by columns, to the last digit by Newton's method."""
+    W = np.zeros((Y.shape[1], Z.shape[1]))
+    for _ in range(15):
+        P = softmax(Z @ W.T, axis=1)
+        bends = P[:, :, None] * (np.eye(len(W)) - P[:, None])
+        H = np.einsum("n,nab,ni,nj->aibj", weights, bends, Z, Z).reshape(W.size, -1) + penalty * np.eye(W.size)
+        W += np.linalg.solve(H, ((Y - P).T * weights @ Z - penalty * W).ravel()).reshape(W.shape)
+    return W
+
+
+def slopes(function, x, step):
+    """Central differences."""
+    return np.array([(function(x + nudge) - function(x - nudge)) / (2 * step) for nudge in step * np.eye(len(x))])

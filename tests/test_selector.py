@@ -51,6 +51,29 @@ def test_picks_and_masses_match_the_equations(monkeypatch, paired, targets, feat
     assert np.array_equal(ours, literal)
 
 
+@pytest.mark.parametrize("paired", [True, False], ids=["paired", "on demand"])
+@pytest.mark.parametrize("sides", ["source", "target", "source and target"])
+@pytest.mark.parametrize(("targets", "features", "offset"), [(1, 2, 0), (17, 6, 0), (70, 200, 0), (40, 6, 1e4)])
+def test_sparse_rows_match_the_equations(monkeypatch, paired, sides, targets, features, offset):
+    monkeypatch.setattr(search, "MOST_PAIRED_ROWS", 10_000 * paired)
+    X, T, y = blobs(60, targets, features)
+    X, T = (np.where(abs(A) > features**-0.5, A, 0) + offset for A in (X, T))
+    X[0] = T[-1] = 0
+    source, target = (sparse.coo_array(A) if side in sides else A for side, A in (("source", X), ("target", T)))
+    selection = published().fit(target, y).select(source)
+    picks, ignorance, conflict = naive.paper(X, T, y, prefer=selection._evidence.picks)
+    assert np.array_equal(selection._evidence.picks, picks)
+    assert selection.ignorance == pytest.approx(ignorance, abs=1e-5)
+    assert selection.conflict == pytest.approx(conflict, abs=1e-5)
+
+
+def test_sparse_cells_may_be_unsorted_repeated_or_zero():
+    _, T, y = blobs()
+    X = sparse.csr_array(([0.5, 0.25, 0.25, 0.0], [4, 1, 4, 2], [0, 4, 4]), shape=(2, 6))
+    assert published().fit(T, y).select(X).ignorance == pytest.approx(naive.paper(X.toarray(), T, y)[1], abs=1e-5)
+    assert X.indices.tolist() == [4, 1, 4, 2]
+
+
 @pytest.mark.parametrize("offset", [0, 1e4])
 @pytest.mark.parametrize("unit_length", [True, False], ids=["unit length", "as stored"])
 @pytest.mark.parametrize("files", ["office_caltech_resnet50/caltech webcam", "mnist_usps/mnist usps"])
