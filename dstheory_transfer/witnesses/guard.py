@@ -4,17 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dstheory_transfer.scoring import folds_of, gain
+from dstheory_transfer.scoring import balanced_weights, folds_of, gain
 from dstheory_transfer.witnesses.influence import Descent, Plan, Record
 from dstheory_transfer.witnesses.labels import softmax
-from dstheory_transfer.witnesses.sample import Sample
+from dstheory_transfer.witnesses.sample import Sample, rare_classes
 from dstheory_transfer.witnesses.space import LEADING_AXES
 from dstheory_transfer.witnesses.votes import neighbours, one_hot, with_ones
 
 _CLEAR_SHIFT = 3.0  # standard errors
 _FOLDS, _TRIAL = 3, Plan(steps=5, rate=1.4, leniency=0.3)
-_STEPS, _RATE = 20, 0.8
-_GAINS, _LENIENCIES = (0.5, 1.75), (0.8, 0.0)  # below the first gain, nothing is dropped
+_STEPS, _RATE = 20, 1.0
+_GAINS, _LENIENCIES = (0.25, 1.5), (1.0, 0.0)  # below the first gain, nothing is dropped
+_SAYS = 2, 2, 1  # of the pooled ridge model, the logistic model and the nearest rows
 _NOISE_CREDIT = 3.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
 _TARGET_SHARE, _RIDGE = 0.3, 2.0
 _MOST_CELLS = 2**22
@@ -73,18 +74,23 @@ def _soft_choices(scores: np.ndarray) -> np.ndarray:
     return softmax(3 * scores / (scores.std() + 1e-12)).T
 
 
-def rule_on(source: Sample, target: Sample, classes: np.ndarray, noise: float, scoring: Any) -> Ruling:
-    """Both samples hold only classes that the source has."""
+def rule_on(
+    source: Sample, target: Sample, classes: np.ndarray, noise: float, scoring: Any, typical: Any = 0
+) -> Ruling:
+    """Both samples hold only classes that the source has. `typical` has seen every target row, so folds go without."""
     count = len(classes)
     if (shift := shift_of(source, target, count)) <= _CLEAR_SHIFT:
         return Ruling(shift, np.nan)
     descent, order = Descent(source, target, count), np.arange(count) if scoring is None else np.argsort(classes)
     # Each of three comparisons misses some harm or some help that another one sees.
-    pairs = [_pooled_scores(source, target, count), *_trial_scores(descent, source, target, count)]
+    pairs: list[Any] = [_pooled_scores(source, target, count), *_trial_scores(descent, source, target, count)]
+    if rare_classes(np.bincount(target.y, target.weights)).any():
+        # Any change that favours a rare class would gain on a balanced score. Only a better ranking should count.
+        pairs = [tuple(M - M @ balanced_weights(target.y)[:, None] for M in pair) for pair in pairs]
     y = np.argsort(order)[target.y]
     gains = [gain(scoring, _soft_choices(a[order]), _soft_choices(b[order]), y, classes[order]) for a, b in pairs]
-    credit = (mean := float(np.mean(gains))) + _NOISE_CREDIT * noise
+    credit = (mean := float(np.average(gains, weights=_SAYS))) + _NOISE_CREDIT * noise
     if not credit >= _GAINS[0]:
         return Ruling(shift, mean)
     plan = Plan(_STEPS, _RATE, float(np.interp(credit, _GAINS, _LENIENCIES)))
-    return Ruling(shift, mean, plan, descent.record(plan))
+    return Ruling(shift, mean, plan, descent.record(plan, typical))

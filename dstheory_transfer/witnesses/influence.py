@@ -6,7 +6,7 @@ one step from where it was (Dagréou et al., 2022). Arrays are runs by classes b
 cross-validation share their matrix products.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -20,6 +20,7 @@ PRESUMPTION = 1.0  # each row's θ at the start
 _RIDGE, _RIDGE_ROWS = 0.5, 2000  # past this many rows the ridge grows with them, since a sure model misleads
 _SHARPNESS, _MARGIN = 1.7, 2.0  # the target's loss asks for a clear lead, as accuracy on new rows does
 _LONGEST_PULL = 2.0  # in mean pulls
+_HARDENING = 0.5  # weights grow more like 0 and 1, as those of the kept rows will be
 _CACHE_CELLS = 2**16
 
 
@@ -116,14 +117,17 @@ class Descent:
             P = softmax(S)
             self._step(W, S, w[:, None] * (self._Y - P), 0, P, w)
 
-    def _descend(self, plan: Plan, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Record]:
+    def _descend(
+        self, plan: Plan, heard: np.ndarray, head_start: Any = 0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Record]:
         """Make a run for each row of `heard`, which flags target rows. Return θ, W, S, and the first run's steps."""
         W, S = (np.repeat(M, len(heard), axis=0) for M in self._start)
         V, U, theta = np.zeros_like(W), np.zeros_like(S), np.full((len(heard), len(self._y)), PRESUMPTION, np.float32)
         models, slopes = np.empty((2, plan.steps, *W.shape[1:]), np.float32)
         movable, said = self._judged[self._y], (heard * self._target_weights)[:, None]
+        theta += head_start
         for step in range(plan.steps):
-            w = expit(theta) * self._weights
+            w = expit(theta * (1 + _HARDENING * step / plan.steps)) * self._weights
             self._fit(W, S, w, 1)
             P = softmax(S)
             guesses = softmax(_SHARPNESS * _product(W, self._target.T) - _MARGIN * self._target_Y)
@@ -136,8 +140,9 @@ class Descent:
             models[step], slopes[step] = W[0], V[0] / unit[0]
         return theta, W, S, Record(models, slopes, self._middle, plan.rate, self._judged)
 
-    def record(self, plan: Plan) -> Record:
-        return self._descend(plan, np.ones((1, len(self._target)), bool))[-1]
+    def record(self, plan: Plan, head_start: Any = 0) -> Record:
+        """`head_start` is added to each row's first θ."""
+        return self._descend(plan, np.ones((1, len(self._target)), bool), head_start)[-1]
 
     def before(self) -> np.ndarray:
         """Return the whole sample's scores for the target rows."""

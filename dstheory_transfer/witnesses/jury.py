@@ -10,7 +10,7 @@ from dstheory_transfer.evidence.search import Evidence
 from dstheory_transfer.witnesses.familiarity import Spacing, labelled_betas
 from dstheory_transfer.witnesses.guard import Ruling, rule_on
 from dstheory_transfer.witnesses.labels import LabelModel
-from dstheory_transfer.witnesses.resemblance import Directions, Resemblance, domain_worth
+from dstheory_transfer.witnesses.resemblance import MOST_TYPICAL, Directions, Resemblance, domain_worth
 from dstheory_transfer.witnesses.sample import Sample, rare_classes, sparing, stratified
 from dstheory_transfer.witnesses.space import LEADING_AXES, Space
 from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
@@ -55,6 +55,11 @@ class Testimony(NamedTuple):
     typical: np.ndarray  # log-odds
     pulls: np.ndarray  # towards the target, and away from it
 
+    @property
+    def lean(self) -> np.ndarray:
+        """Each row's own part in its θ."""
+        return self.typical.astype(float) + self.pulls[:, 0] - self.pulls[:, 1]
+
 
 class Terms(NamedTuple):
     """What calibration settled. It holds no features."""
@@ -67,11 +72,11 @@ class Terms(NamedTuple):
     worth: np.ndarray  # for each domain
     shift: float
     gain: float
-    leniency: float
+    applied: bool  # whether the guard lets misleading rows be dropped
 
     def useful(self, said: Testimony, y: np.ndarray) -> np.ndarray:
         """Return θ, the log-odds that each row is useful."""
-        return self.credits[y] + (said.pulls[:, 0].astype(float) - said.pulls[:, 1])
+        return self.credits[y] + self.applied * said.lean
 
     def verdicts(
         self, said: Testimony, y: np.ndarray, domains: np.ndarray, ignorance: np.ndarray
@@ -119,16 +124,14 @@ class Jury:
         self._resemblance = Resemblance(Directions(source, target, count), source, near, right, count)
         left = (right >= least_right[source.y]) & (sample.evidence.ignorance[jurors] <= betas[source.y])
         noise = self._labels.is_noisy * (1 - np.average(right, weights=source.weights))
-        ruling = self._try(source.only(left), target, noise)
+        ruling = self._try(source.only(left), target, noise, self._resemblance.log_odds(source.Z, source.y, near)[left])
         self._record = ruling.record
         self.testimony = self._testify(source.Z, source.y, near, probed, right)
         credits = np.zeros(count)
-        if ruling.plan:
-            pulls = self.testimony.pulls[left, 0].astype(float) - self.testimony.pulls[left, 1]
-            credits = -sparing(credits - ruling.plan.credit, pulls, source.y[left], source.weights[left], rare)
-            credits = np.minimum(credits, ruling.plan.most)
-        leniency = ruling.plan.leniency if ruling.plan else np.nan
-        self.terms = Terms(jurors, self._labels, betas, least_right, credits, worth, *ruling[:2], leniency)
+        if plan := ruling.plan:
+            cuts = sparing(credits - plan.credit, self.testimony.lean[left], source.y[left], source.weights[left], rare)
+            credits = np.minimum(-cuts, plan.most + MOST_TYPICAL)
+        self.terms = Terms(jurors, self._labels, betas, least_right, credits, worth, *ruling[:2], plan is not None)
 
     def _seat(self, sample: Batch, weights: np.ndarray, jurors: np.ndarray) -> tuple[Sample, Sample]:
         """Fit the space to these rows and the target, and return both in it."""
@@ -137,11 +140,11 @@ class Jury:
         Z, T = np.split(self._space.coordinates, [len(jurors)])
         return Sample(Z, sample.y[jurors], weights[jurors]), Sample(T, case.y_target[rows], target_weights)
 
-    def _try(self, source: Sample, target: Sample, noise: float) -> Ruling:
+    def _try(self, source: Sample, target: Sample, noise: float, typical: np.ndarray) -> Ruling:
         shared = np.isin(target.y, source.y)
         if not shared.any() or np.ptp(source.y) == 0:
             return Ruling(np.nan, np.nan)
-        return rule_on(source, target.only(shared), self._case.classes, noise, self._case.scoring)
+        return rule_on(source, target.only(shared), self._case.classes, noise, self._case.scoring, typical)
 
     def _tallies(self, from_target: np.ndarray, near: Votes, probed: Votes) -> np.ndarray:
         count = len(from_target)

@@ -30,7 +30,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def _lie_apart(tallies: np.ndarray, y: np.ndarray) -> bool:
-    """Say whether two witnesses differ from each other far less often than from the labels, most of which they confirm."""
+    """Say whether two witnesses confirm most labels, and differ from each other far less often than from those."""
     weights = balanced_weights(y)  # or two that always name the largest class would agree
     return any(
         weights @ (a != b) < _APART * (weights @ (a != y)) and weights @ (a == y) > 0.6

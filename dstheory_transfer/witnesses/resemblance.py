@@ -6,6 +6,7 @@ from dstheory_transfer.scoring import balanced_weights
 from dstheory_transfer.witnesses.sample import Sample
 from dstheory_transfer.witnesses.votes import Votes, one_hot
 
+MOST_TYPICAL = 6.0
 _USELESS = 1 / 3  # of the best domain's agreement
 _CLEAR = 3.0  # standard errors
 
@@ -46,7 +47,9 @@ class Resemblance:
 
     def log_odds(self, Z: np.ndarray, y: np.ndarray, near: Votes) -> np.ndarray:
         """Return the standard deviations by which each row is more typical than its class's mean."""
-        return np.clip((self._smoothed(self._own(Z, y), y, near) - self._means[y]) / self._spread, -20, 20)
+        return np.clip(
+            (self._smoothed(self._own(Z, y), y, near) - self._means[y]) / self._spread, -MOST_TYPICAL, MOST_TYPICAL
+        )
 
 
 def domain_worth(verdicts: np.ndarray, y: np.ndarray, domains: np.ndarray, count: int) -> np.ndarray:

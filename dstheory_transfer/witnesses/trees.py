@@ -51,16 +51,17 @@ def witness_trees(
         ),
         "probe": _group(frame, ((f"class {classes[c]}", classes[c], probe * w) for c, w in probed)),
     }
-    towards, away = said.pulls[row].tolist()
+    (towards, away), typical = said.pulls[row].tolist(), float(said.typical[row])
     influence = [
         ("benefit of the doubt", "useful", terms.credits[y]),
+        ("resemblance", "useful" if typical > 0 else "misleading", abs(typical)),
         ("pulls towards the target", "useful", towards),
         ("pulls away from the target", "misleading", away),
     ]
     trees = {
         "label": ds.EvidenceTree(label),
-        "influence": _group(_USE, influence),
-        "resemblance": _either(_TYPE, expit(said.typical[row])),
+        "influence": _group(_USE, influence if terms.applied else []),
+        "resemblance": _either(_TYPE, expit(typical)),
     }
     if terms.worth[domain] < 1:
         trees["domain"] = _either(_USE, terms.worth[domain])

@@ -79,7 +79,7 @@ def _lead(scores: np.ndarray, count: int) -> Votes:
 
 
 def neighbours(Z: np.ndarray, among: np.ndarray, are_among: bool = False) -> Votes:
-    """Return the votes of each row's nearest rows, which average at most 1. If Z's rows `are_among` them, none votes on itself."""
+    """Return the votes of each row's nearest rows, which average at most 1. Rows that `are_among` skip themselves."""
     step = -(-len(among) // _MOST_NEIGHBOURS) or 1
     among = among[::step]
     count = max(0, min(_NEIGHBOURS, len(among) - 1 - are_among))
