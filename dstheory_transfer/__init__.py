@@ -4,17 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dstheory_transfer.classifier import TransferClassifier
     from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
     from dstheory_transfer.selection import Selection
     from dstheory_transfer.selector import ReliableInstanceSelector
 
-__all__ = ["ReliableInstanceSelector", "ScaleWarning", "Selection", "SelectionWarning"]
+__all__ = ["ReliableInstanceSelector", "ScaleWarning", "Selection", "SelectionWarning", "TransferClassifier"]
 
 _HOMES = {
     "ReliableInstanceSelector": "selector",
     "ScaleWarning": "misgivings",
     "Selection": "selection",
     "SelectionWarning": "misgivings",
+    "TransferClassifier": "classifier",
 }
 
 

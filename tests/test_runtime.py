@@ -31,6 +31,7 @@ LAYERS = [
     "dstheory_transfer.evidence",
     "dstheory_transfer.witnesses",
     "dstheory_transfer.misgivings dstheory_transfer.selection dstheory_transfer.selector",
+    "dstheory_transfer.calibration dstheory_transfer.weighting",
     "dstheory_transfer.classifier",
     "dstheory_transfer",
     "dstheory_transfer.inputs",
