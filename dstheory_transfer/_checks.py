@@ -98,7 +98,8 @@ def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
     """Return each row's number among the distinct values, and those values in order of appearance."""
     _check_unmasked(values, name)
     if isinstance(values, list | tuple):
-        values = np.array(values, object)  # NumPy would turn [1, "a"] into text
+        # NumPy would turn [1, "a"] into text, and tuples into columns.
+        values = np.fromiter(values, object) if values and isinstance(values[0], tuple) else np.array(values, object)
     values = np.asarray(values)
     if values.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"{name} must have one value for each of the {rows:,} rows, got the shape {values.shape}")

@@ -8,7 +8,7 @@ import numpy as np
 from dstheory.errors import listing
 from dstheory_transfer._checks import in_order
 from dstheory_transfer.evidence.search import Evidence, EvidenceSearch
-from dstheory_transfer.witnesses.familiarity import squared_distances, thinned
+from dstheory_transfer.witnesses.survey import squared_distances, thinned
 
 _FAINT = 0.05  # a K under this moves an evidence's support by less than 0.015
 _BLURRED = 0.01  # a γ‖x − e‖² under this leaves K above 0.99

@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from dstheory_transfer._checks import in_order
+
 _RESAMPLES = 30
 
 
@@ -43,8 +45,18 @@ class _Recorded(ClassifierMixin, BaseEstimator):
 
 
 def scored(scoring: Any, probabilities: np.ndarray, y: np.ndarray, classes: np.ndarray) -> float:
-    """Apply a scikit-learn scorer to probabilities of the `classes`, which are sorted. `y` holds column numbers."""
-    return float(get_scorer(scoring)(_Recorded(probabilities, classes), np.arange(len(y))[:, None], classes[y]))
+    """Apply a scikit-learn scorer to probabilities of the `classes`. `y` holds column numbers.
+
+    Scorers want exactly the classes that occur, sorted. One that is given by name gets numbers for labels that are
+    not, so that the later of two classes is the positive one.
+    """
+    places = {classes[column]: column for column in np.unique(y)}
+    columns = np.array([places[label] for label in in_order(list(places))])
+    numbered = isinstance(scoring, str) and not (classes.dtype.kind in "iuf" and 1 in places)
+    names = np.arange(len(columns)) if numbered else classes[columns]
+    shown = probabilities[:, columns].astype(float) + 1e-300
+    recorded, truth = _Recorded(shown / shown.sum(axis=1, keepdims=True), names), (y[:, None] == columns).argmax(axis=1)
+    return float(get_scorer(scoring)(recorded, np.arange(len(y))[:, None], names[truth]))
 
 
 def gain(scoring: Any, before: np.ndarray, after: np.ndarray, y: np.ndarray, classes: np.ndarray) -> float:

@@ -20,8 +20,9 @@ from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, Evidence, Eviden
 from dstheory_transfer.evidence.sparse import compress, is_thin
 from dstheory_transfer.scoring import check_scoring
 from dstheory_transfer.selection import Selection, Setting, Verdicts
-from dstheory_transfer.witnesses.familiarity import spacing_of, unlabelled_beta
+from dstheory_transfer.witnesses.familiarity import unlabelled_beta
 from dstheory_transfer.witnesses.jury import Batch, Case
+from dstheory_transfer.witnesses.survey import Survey
 from dstheory_transfer.witnesses.trial import MOST_CLASSES, hold_trial
 
 MOST_EVIDENCE = 1000
@@ -150,8 +151,8 @@ class ReliableInstanceSelector(BaseEstimator):
         rows, gamma = compress(rows) if self.rule == "default" and is_thin(rows) else rows.copy(), self.gamma
         if self.rule == "default":
             with serial_blas():
-                self._spacing = spacing_of(rows)
-        self.gamma_ = 1 / self._spacing.usual if gamma is None else float(gamma)
+                self._survey = Survey.of(rows, codes)
+        self.gamma_ = 1 / self._survey.usual if gamma is None else float(gamma)
         self._search, self._fitted_with = search_in(rows, codes, self.gamma_), (self.rule, gamma)
         self._classes, self._index = classes, _index_of(X, count)
         self.classes_, self.n_features_in_ = _checks.label_array(_checks.in_order(classes)), rows.shape[1]
@@ -210,12 +211,13 @@ class ReliableInstanceSelector(BaseEstimator):
         evidence = self._evidence(search, rows, _checks.column_names(X_source), progress)
         beta = None if self.beta is None else float(self.beta)
         if y is None:
-            beta = unlabelled_beta(search, int(self.n_evidence), evidence.ignorance) if beta is None else beta
+            if beta is None:
+                beta = unlabelled_beta(search, self._survey.rows, int(self.n_evidence), evidence.ignorance)
             verdicts = Verdicts.by_ignorance(evidence.ignorance, beta)
         else:
             names, counts = _checks.label_array(classes), np.bincount(y, minlength=len(classes))
             case = Case(
-                search.X, search.classes, names, counts, len(groups[1]), self._spacing, search.gamma, beta, self.scoring
+                search.X, search.classes, names, counts, len(groups[1]), self._survey, search.gamma, beta, self.scoring
             )
             verdicts = Verdicts(*hold_trial(case, Batch(rows, y, groups[0], evidence), self.n_jobs, progress))
         index, domains = _index_of(X_source, count), pd.Categorical.from_codes(*groups)

@@ -12,9 +12,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import scale
 
 from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
 from dstheory_transfer.witnesses import trial
@@ -632,3 +634,93 @@ def test_hundreds_of_classes_are_told_apart():
     assert selection.mask[y == true].mean() > 0.97
     assert selection.mask[y != true].mean() < 0.1
     assert_sound(selection, y)
+
+
+def dropped(selection, reason):
+    return np.count_nonzero(selection.reason == reason)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("huge", [9999, 1e8, 1e30])
+def test_one_target_outlier_does_not_switch_selection_off(form, huge):
+    task, expected = usual()
+    T = task.T.copy()
+    T[5, 0] = huge
+    assert dropped(task._replace(T=T).rows(form).select(), "misleading") > dropped(expected, "misleading") / 2
+
+
+def test_far_junk_is_dropped_even_if_it_is_most_of_the_source():
+    task = clean(1200)
+    task.X[:960] = np.random.default_rng(0).normal(1000, 50, (960, 10))
+    selection = task.select()
+    assert selection.mask[:960].mean() < 0.05
+    assert selection.reliability[:960].mean() < 0.1
+
+
+def test_a_far_sparse_source_does_not_overflow():
+    task = clean()
+    task._replace(X=task.X * 1e30).rows(sparse.csr_array).select()
+
+
+def test_duplicate_target_rows_do_not_make_a_clean_source_misleading():
+    for seed in range(6):
+        task = clean(seed=seed)
+        assert task.target(np.tile(np.arange(60), 3)).select().mask.mean() > 0.97
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-4])
+def test_duplicate_target_rows_do_not_tighten_beta(jitter):
+    task = clean()._replace(y=None).target(np.repeat(np.arange(60), 6 if jitter else 2))
+    task = task._replace(T=task.T + jitter * np.random.default_rng(0).normal(size=task.T.shape))
+    assert task.select().mask.mean() > 0.85
+
+
+def test_a_shuffled_domain_of_a_scaled_table_is_dropped():
+    A, a = load_iris(return_X_y=True)
+    rng = np.random.default_rng(0)
+    order, k = rng.permutation(len(a)), 10 * len(set(a))
+    A, a = scale(A)[order], a[order]
+    task = Task(np.r_[A[k:], rng.permuted(A[k:], axis=1)], np.r_[a[k:], a[k:]], A[:k], a[:k])
+    assert task.select(np.repeat([0, 1], len(a) - k)).mask[len(a) - k :].mean() <= 0.05
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr", "average_precision", "balanced_accuracy"])
+def test_a_scorer_copes_with_a_class_that_the_target_lacks(scoring):
+    task = spoilt()
+    task.target(task.t < 2).select(scoring=scoring)
+
+
+@pytest.mark.parametrize("names", [list(enum.Enum("Pet", "cat dog fox")), [(1,), (1, 2), (0, 4)], [b"a", b"b", b"c"]])
+def test_a_named_scorer_copes_with_any_labels(names):
+    spoilt().labels(names).select(scoring="accuracy")
+
+
+def test_average_precision_copes_with_string_labels():
+    spoilt(classes=2).labels(["ham", "spam"]).select(scoring="average_precision")
+
+
+def test_a_large_wide_source_is_the_same_when_sparse():
+    rng = np.random.default_rng(0)
+    task = spoilt(9000).rows(lambda A: np.c_[A, 3 * (rng.random((len(A), 1200)) < 0.1)])
+    assert_same(task.rows(sparse.csr_array).select(), task.select())
+
+
+def test_noise_is_found_in_a_large_drifted_source():
+    assert spoilt(9000).select().by_class()["noise"].mean() > 0.07  # 15% planted
+
+
+def test_ties_do_not_depend_on_rounding():
+    task, expected = usual()
+    assert_same(task.rows(lambda A: A * 1e-30).select(), expected)
+
+
+def test_a_list_of_equal_length_tuples_is_taken_as_labels():
+    task = clean()
+    task._replace(y=[(i, "a") for i in task.y], t=[(i, "a") for i in task.t]).select()
+
+
+def test_one_far_row_of_its_own_class_does_not_switch_selection_off():
+    task, expected = usual()
+    selection = task._replace(X=np.r_[task.X, task.X[[50]] + 1e7], y=np.r_[task.y, 7]).select()
+    for reason in ("contradicted", "misleading"):
+        assert dropped(selection, reason) > dropped(expected, reason) / 2

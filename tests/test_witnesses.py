@@ -2,6 +2,7 @@
 
 import naive
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
@@ -11,11 +12,11 @@ from dstheory_transfer.evidence.lanes import LANES
 from dstheory_transfer.evidence.sparse import Compressed, add_times_dense, compress, sparse_distance, times_sparse
 from dstheory_transfer.scoring import folds_of
 from dstheory_transfer.witnesses import guard, influence, votes
-from dstheory_transfer.witnesses.familiarity import spacing_of
 from dstheory_transfer.witnesses.influence import Descent, Plan
 from dstheory_transfer.witnesses.labels import LabelModel, _Likelihood
 from dstheory_transfer.witnesses.sample import Sample, sparing, stratified
 from dstheory_transfer.witnesses.space import Space
+from dstheory_transfer.witnesses.survey import Survey
 from dstheory_transfer.witnesses.votes import Probe, Votes, find_highest, neighbours
 
 
@@ -64,14 +65,15 @@ def test_neighbours_are_the_nearest_rows(rng, rows, are_among):
     assert_same_votes(neighbours(Z, among, are_among), *expected, rows)
 
 
-@pytest.mark.parametrize(("rows", "step"), [(4001, 2), (8003, 3)])
-def test_a_thinned_search_gives_no_row_a_vote_on_itself(rng, rows, step):
+@pytest.mark.parametrize("rows", [4001, 8003])
+def test_a_thinned_search_gives_no_row_a_vote_on_itself(rng, rows):
     Z = sample(rng, rows).Z
     ours = neighbours(Z, Z, True)
     assert not (ours.speakers == np.arange(rows)[:, None]).any()
     some = np.r_[:rows:37, rows - 1]
-    speakers, weights = naive.neighbour_votes(Z[some], Z[::step], np.where(some % step, -1, some // step))
-    assert_same_votes(Votes(ours.speakers[some], ours.weights[some]), speakers * step, weights, rows)
+    pool = stratified(np.zeros(rows, int), 4000)[0]
+    speakers, weights = naive.neighbour_votes(Z[some], Z[pool], pd.Index(pool).get_indexer(some))
+    assert_same_votes(Votes(ours.speakers[some], ours.weights[some]), pool[speakers], weights, rows)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2, 40])
@@ -88,7 +90,7 @@ def test_a_tally_adds_each_classs_weights():
 @pytest.mark.parametrize("classes", [2, 4, 20])
 def test_the_probe_predicts_as_if_refitted_without_the_row(rng, classes):
     X, y, _ = sample(rng, 80, classes, 20)
-    Z = Space(X[:60], X[60:], 1.0).coordinates
+    Z = Space(X[:60], X[60:], X[:1], 100.0).coordinates
     probe, Y, ones = Probe(Z, y, classes), np.eye(classes)[y], np.ones(80)
     fitted = naive.ridge(Z, Y, ones, votes._RIDGE, 0)(Z)
     left_out = np.array([naive.ridge(Z, Y, ones - np.eye(80)[i], votes._RIDGE, 0)(Z[i]) for i in range(80)])
@@ -216,7 +218,7 @@ def test_a_shift_of_each_class_is_seen(rng, sizes):
 def test_a_spaces_axes_are_centred_orthogonal_and_sorted(rng, form, rows, columns):
     X = holey(rng, rows + 20, columns)
     X[-5:] = X[-10:-5]
-    space = Space(form(X[:rows]), form(X[rows:]), 2.0)
+    space = Space(form(X[:rows]), form(X[rows:]), form(X[-1:]), 10.0 * columns)
     Z = space.coordinates.astype(float)
     covariance = Z.T @ Z / len(Z)
     assert Z.mean(axis=0) == pytest.approx(0, abs=1e-4)
@@ -232,15 +234,21 @@ def test_a_spaces_axes_are_centred_orthogonal_and_sorted(rng, form, rows, column
 @pytest.mark.parametrize("columns", [12, 300])
 def test_a_space_is_the_same_for_sparse_rows(rng, columns, offset):
     X, T, new = (holey(rng, rows, columns) + offset for rows in (200, 20, 30))
-    dense, thin = Space(X, T, 2.0), Space(sparse.csr_array(X), sparse.csr_array(T), 2.0)
+    X[:3, 0] += 1e4
+    dense, thin = (Space(form(X), form(T), form(T[:1]), columns) for form in (np.asarray, sparse.csr_array))
     assert cdist(thin(new), thin.coordinates) == pytest.approx(cdist(dense(new), dense.coordinates), abs=2e-3)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_the_spacing_leaves_duplicates_out(rng, form):
+def test_the_survey_leaves_duplicates_out(rng, form):
     X = rng.normal(size=(40, 5))[np.r_[:40, :10]]
-    nearest = np.array([np.sort(row[row > 0])[:5] for row in cdist(X, X, "sqeuclidean")])
-    assert spacing_of(form(X)) == pytest.approx((np.median(nearest.mean(axis=1)), np.quantile(nearest[:, 0], 0.9)))
+    nearest = np.array([np.sort(row[row > 0])[:5] for row in cdist(X[:40], X[:40], "sqeuclidean")])
+    survey = Survey.of(form(X), np.r_[:40, :10] % 2)
+    assert survey.rows.tolist() == list(range(40))
+    assert survey.weights == pytest.approx([1.6] * 10 + [0.8] * 30)
+    assert (survey.usual, survey.wide) == pytest.approx(
+        (np.median(nearest.mean(axis=1)), np.quantile(nearest[:, 0], 0.9))
+    )
 
 
 @pytest.mark.parametrize("counts", [[30, 20], [9000, 1000], [20_000, 0, 300, 2], [40] * 100])

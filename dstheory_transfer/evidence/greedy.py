@@ -22,6 +22,7 @@ from dstheory_transfer.evidence.similarity import (
 )
 
 _RESOLUTION = 4e-16  # of Eq. 5 in float64
+_TIE = 1e-11  # rows that differ by less, relatively, differ only by how their features were rounded
 _DOUBT_ERROR = 5e-5  # the worst relative error in 1 − K, on which an evidence's m(Ω) rests, that float32 may leave
 
 
@@ -108,9 +109,9 @@ def _decide(X: Rows, r: int, target: Target, picks: np.ndarray, gains: np.ndarra
         crowding = 0.0
         for a in range(len(picks)):
             crowding += math.exp(-exponent(target.rows, picks[a], target, j))
-        mean_near = (near + math.exp(-exponent(X, r, target, j))) / size
-        discrepancy = 1 - 2 * mean_near + (within + 2 * crowding + 1) / size**2
-        if discrepancy < lowest:
+        similarity = math.exp(-exponent(X, r, target, j))
+        discrepancy = 1 - 2 * ((near + similarity) / size) + (within + 2 * crowding + 1) / size**2
+        if discrepancy < lowest - _TIE * (similarity + crowding):
             best, lowest = j, discrepancy
         far_tried |= gains[j] == 0
         waiting -= 1

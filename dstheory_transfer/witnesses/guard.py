@@ -17,6 +17,7 @@ _STEPS, _RATE = 20, 1.0
 _GAINS, _LENIENCIES = (0.25, 1.5), (1.0, 0.0)  # below the first gain, nothing is dropped
 _SAYS = 2, 2, 1  # of the pooled ridge model, the logistic model and the nearest rows
 _NOISE_CREDIT = 3.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
+_SCARCE, _CAUTION = 0.2, 1.25  # the model would turn towards a scarce class's few rows, so the gain must be clear
 _TARGET_SHARE, _RIDGE = 0.3, 2.0
 _MOST_CELLS = 2**22
 
@@ -81,15 +82,15 @@ def rule_on(
     count = len(classes)
     if (shift := shift_of(source, target, count)) <= _CLEAR_SHIFT:
         return Ruling(shift, np.nan)
-    descent, order = Descent(source, target, count), np.arange(count) if scoring is None else np.argsort(classes)
+    descent = Descent(source, target, count)
     # Each of three comparisons misses some harm or some help that another one sees.
     pairs: list[Any] = [_pooled_scores(source, target, count), *_trial_scores(descent, source, target, count)]
-    if rare_classes(np.bincount(target.y, target.weights)).any():
+    if rare_classes(sizes := np.bincount(target.y, target.weights)).any():
         # Any change that favours a rare class would gain on a balanced score. Only a better ranking should count.
         pairs = [tuple(M - M @ balanced_weights(target.y)[:, None] for M in pair) for pair in pairs]
-    y = np.argsort(order)[target.y]
-    gains = [gain(scoring, _soft_choices(a[order]), _soft_choices(b[order]), y, classes[order]) for a, b in pairs]
-    credit = (mean := float(np.average(gains, weights=_SAYS))) + _NOISE_CREDIT * noise
+    gains = [gain(scoring, _soft_choices(a), _soft_choices(b), target.y, classes) for a, b in pairs]
+    mean = float(np.average(gains, weights=_SAYS))
+    credit = mean + (-_CAUTION if rare_classes(sizes, _SCARCE).any() else _NOISE_CREDIT * noise)
     if not credit >= _GAINS[0]:
         return Ruling(shift, mean)
     plan = Plan(_STEPS, _RATE, float(np.interp(credit, _GAINS, _LENIENCIES)))

@@ -7,18 +7,18 @@ from scipy.special import expit
 
 from dstheory_transfer.evidence.masses import fading_doubt
 from dstheory_transfer.evidence.search import Evidence
-from dstheory_transfer.witnesses.familiarity import Spacing, labelled_betas
+from dstheory_transfer.witnesses.familiarity import labelled_betas
 from dstheory_transfer.witnesses.guard import Ruling, rule_on
 from dstheory_transfer.witnesses.labels import LabelModel
 from dstheory_transfer.witnesses.resemblance import MOST_TYPICAL, Directions, Resemblance, domain_worth
-from dstheory_transfer.witnesses.sample import Sample, rare_classes, sparing, stratified
+from dstheory_transfer.witnesses.sample import Sample, rare_classes, sparing
 from dstheory_transfer.witnesses.space import LEADING_AXES, Space
+from dstheory_transfer.witnesses.survey import Survey
 from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
 
 REASONS = ("kept", "unfamiliar", "contradicted", "misleading")
 KEPT, UNFAMILIAR, CONTRADICTED, MISLEADING = range(4)
 _RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
-_TARGET_ROWS = 2000
 
 
 class Case(NamedTuple):
@@ -29,7 +29,7 @@ class Case(NamedTuple):
     classes: np.ndarray  # the target's, then the source's others
     counts: np.ndarray  # source rows in each class
     domains: int
-    spacing: Spacing
+    survey: Survey
     gamma: float
     beta: float | None
     scoring: Any
@@ -99,17 +99,14 @@ class Jury:
     def __init__(self, case: Case, sample: Batch, weights: np.ndarray) -> None:
         self._case, count, rare = case, len(case.classes), rare_classes(case.counts)
         # Far rows would take over the axes. A β that the user chose may leave too few rows to learn from.
-        usual = labelled_betas(sample.evidence, sample.y, weights, rare, case.gamma * case.spacing.wide)
+        usual = labelled_betas(sample.evidence, sample.y, weights, rare, case.gamma * case.survey.wide)
         betas = usual if case.beta is None else np.full(count, case.beta)
         jurors = np.flatnonzero(sample.evidence.ignorance <= usual[sample.y])
         source, target = self._seat(sample, weights, jurors)
         from_target, worth = target_votes(sample.evidence).tally(case.y_target, count), np.ones(case.domains)
         if case.domains > 1:
-            verdicts = [
-                M / (M.std() + 1e-12)
-                for M in (Directions(source, target, count).cosines(source.Z), from_target[:, jurors])
-            ]
-            worth = domain_worth(np.add(*verdicts), source.y, sample.domains[jurors], case.domains)
+            verdicts = Directions(source, target, count).cosines(source.Z), from_target[:, jurors]
+            worth = domain_worth(*verdicts, source, sample.domains[jurors], case.domains)
             if worth.min() < 1:
                 jurors = jurors[worth[sample.domains[jurors]] == 1]
                 source, target = self._seat(sample, weights, jurors)
@@ -135,10 +132,10 @@ class Jury:
 
     def _seat(self, sample: Batch, weights: np.ndarray, jurors: np.ndarray) -> tuple[Sample, Sample]:
         """Fit the space to these rows and the target, and return both in it."""
-        case, (rows, target_weights) = self._case, stratified(self._case.y_target, _TARGET_ROWS)
-        self._space = Space(rows_at(sample.X, jurors), rows_at(case.X_target, rows), case.spacing.usual)
+        X, survey = self._case.X_target, self._case.survey
+        self._space = Space(rows_at(sample.X, jurors), rows_at(X, survey.rows), X[[survey.middle]], survey.radius)
         Z, T = np.split(self._space.coordinates, [len(jurors)])
-        return Sample(Z, sample.y[jurors], weights[jurors]), Sample(T, case.y_target[rows], target_weights)
+        return Sample(Z, sample.y[jurors], weights[jurors]), Sample(T, self._case.y_target[survey.rows], survey.weights)
 
     def _try(self, source: Sample, target: Sample, noise: float, typical: np.ndarray) -> Ruling:
         shared = np.isin(target.y, source.y)

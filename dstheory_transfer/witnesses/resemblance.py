@@ -7,7 +7,8 @@ from dstheory_transfer.witnesses.sample import Sample
 from dstheory_transfer.witnesses.votes import Votes, one_hot
 
 MOST_TYPICAL = 6.0
-_USELESS = 1 / 3  # of the best domain's agreement
+_USELESS = 1 / 3  # of the best domain's worth
+_REPLACEABLE = 10
 _CLEAR = 3.0  # standard errors
 
 
@@ -52,12 +53,15 @@ class Resemblance:
         )
 
 
-def domain_worth(verdicts: np.ndarray, y: np.ndarray, domains: np.ndarray, count: int) -> np.ndarray:
-    """Return 1 for each domain, except a useless one, which gets its share of the best domain's agreement.
+def domain_worth(cosines: np.ndarray, votes: np.ndarray, source: Sample, domains: np.ndarray, count: int) -> np.ndarray:
+    """Return 1 for each domain, except a useless one, which gets its share of the best domain's worth.
 
-    A domain's agreement is the correlation between its labels and the `verdicts` (classes by rows) of the target,
-    with each class counting alike. The source has no say, since its largest domain may be the bad one.
+    Only the target has a say, through its `cosines` and `votes` (classes by rows): the largest domain may be the bad
+    one. Worth is their correlation with the domain's labels, each class counting alike, times the votes' mean weight.
     """
+    y, verdicts = source.y, cosines / (cosines.std() + 1e-12) + votes / (votes.std() + 1e-12)
+    sizes = np.bincount(domains, source.weights, count) + 1e-30
+    heard = np.bincount(domains, source.weights * votes.sum(axis=0), count) / sizes + 1e-30
     agreement, errors = np.zeros(count), np.full(count, np.inf)
     for domain in np.unique(domains):
         present, labels = np.unique(y[domains == domain], return_inverse=True)
@@ -68,9 +72,11 @@ def domain_worth(verdicts: np.ndarray, y: np.ndarray, domains: np.ndarray, count
             said, given = ((M - (M @ weights)[:, None]) * np.sqrt(weights) for M in (said, given))
             agreement[domain] = np.vdot(said, given) / (np.linalg.norm(said) * np.linalg.norm(given) + 1e-30)
             errors[domain] = np.sqrt(weights @ weights / (len(present) - 1))
-    best = np.argmax(agreement - _CLEAR * errors)
+    best = np.argmax((agreement - _CLEAR * errors) * heard)
     if agreement[best] <= _CLEAR * errors[best]:
         return np.ones(count)
-    shares = np.maximum(agreement / agreement[best], 0)
-    clear = agreement[best] - agreement > _CLEAR * np.hypot(errors, errors[best])
-    return np.where(clear & (shares < _USELESS), shares, 1)
+    # Distance does not count against a domain that a much smaller one could not replace.
+    nearness = np.clip(heard / heard[best], np.minimum(sizes / sizes[best] / _REPLACEABLE, 1), 1)
+    worth = np.maximum(agreement * nearness, 0)
+    clear = worth[best] - worth > _CLEAR * np.hypot(errors * nearness, errors[best])
+    return np.where(clear & (worth < _USELESS * worth[best]), worth / worth[best], 1)

@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 _LEAST_ROWS = 4  # of each class, however many classes there are
-_RARE = 0.5  # a class is rare below this share of the mean class size
 _RARE_PACE = 0.5  # a rare class may lose rows at most this fast, beside the others; the rest is room for error
 
 
@@ -34,8 +33,9 @@ def stratified(strata: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, (weights / weights.mean()).astype(np.float32)
 
 
-def rare_classes(counts: np.ndarray) -> np.ndarray:
-    return (counts > 0) & (counts < _RARE * counts[counts > 0].mean())
+def rare_classes(counts: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """Flag the classes under this share of the mean class size."""
+    return (counts > 0) & (counts < share * counts[counts > 0].mean())
 
 
 def sparing(cuts: np.ndarray, scores: np.ndarray, y: np.ndarray, weights: np.ndarray, rare: np.ndarray) -> np.ndarray:

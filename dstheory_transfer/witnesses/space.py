@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
+from sklearn.utils.extmath import row_norms
 
-from dstheory_transfer.evidence.search import NotFiniteError, centre_of
 from dstheory_transfer.evidence.similarity import place
 from dstheory_transfer.evidence.sparse import Compressed, add_times_dense, compress, floats
-from dstheory_transfer.witnesses.familiarity import thinned
+from dstheory_transfer.witnesses.survey import squared_distances, thinned
 
 LEADING_AXES = 32
 _SPANNED_ROWS = 256
 _EXPLAINED = 0.92  # of the target's variance within the axes; the weakest are left out
 _MOST_SPARSE_COLUMNS = 2**15
-_FARTHEST = 1e4
+_FARTHEST = 9  # in squared radii
 
 
 class Space:
@@ -26,24 +26,22 @@ class Space:
     of 0, are orthogonal, and fall in variance.
     """
 
-    def __init__(self, source: Any, target: Any, spacing: float) -> None:
-        self._scale, self._columns = spacing**-0.5, None
-        self._centre: Any = None if sparse.issparse(target) else centre_of(target)
-        if self._centre is None:
-            A = sparse.vstack([compress(source), target], format="csr", dtype=float) * self._scale
-            mean = A.sum(axis=0) / A.shape[0]
-            variance = A.data @ A.data / A.shape[0] - mean @ mean
+    def __init__(self, source: Any, target: Any, middle: Any, radius: float) -> None:
+        """`middle` is one central row, and `radius` a usual squared distance from it."""
+        self._scale, self._columns = radius**-0.5, None
+        if sparse.issparse(middle):
+            self._middle = middle.astype(float) * self._scale
             # Sparse rows cannot be centred first, so an offset would cancel in float32.
-            self._precision = np.float32 if mean @ mean < 10 * variance else np.float64
-            A = A.astype(self._precision)
-            if A.shape[1] > _MOST_SPARSE_COLUMNS:
-                self._columns = np.sort(np.argsort(-np.bincount(A.indices), kind="stable")[:_MOST_SPARSE_COLUMNS])
-                A, mean = A[:, self._columns], mean[self._columns]
+            self._precision = np.float32 if row_norms(self._middle, squared=True)[0] < 10 else np.float64
+            A = self._placed(sparse.vstack([compress(source), target], format="csr", dtype=float))
         else:
-            A = np.empty((len(source) + len(target), target.shape[1]), np.float32)
-            squares = self._place(source, A[: len(source)]) + self._place(target, A[len(source) :])
-            mean = A.mean(axis=0, dtype=float)
-            variance = squares / len(A) - mean @ mean
+            self._middle = middle[0].astype(float)
+            A = np.vstack([self._placed(source), self._placed(target)])
+        mean = A.sum(axis=0, dtype=float) / A.shape[0]
+        variance = row_norms(A, squared=True).mean(dtype=float) - mean @ mean
+        if sparse.issparse(A) and A.shape[1] > _MOST_SPARSE_COLUMNS:
+            self._columns = np.sort(np.argsort(-np.bincount(A.indices), kind="stable")[:_MOST_SPARSE_COLUMNS])
+            A, mean = A[:, self._columns], mean[self._columns]
         rows = thinned(A[source.shape[0] :], _SPANNED_ROWS)
         if A.shape[1] <= LEADING_AXES + rows.shape[0]:
             B = np.eye(A.shape[1], dtype=np.float32)
@@ -57,12 +55,20 @@ class Space:
         turn = turn[:, : max(LEADING_AXES, 1 + np.searchsorted(explained, _EXPLAINED * explained[-1]))]
         self.coordinates, self._axes, self._turn, self._mean = Z @ turn, B, turn, mean
 
-    def _place(self, X: np.ndarray, out: np.ndarray) -> float:
-        """Return the sum of the squares."""
-        norms = np.empty(len(X), np.float32)
-        if not place(floats(X), self._centre, self._scale, out, norms):
-            raise NotFiniteError
-        return float(norms.sum(dtype=float))
+    def _placed(self, X: Any) -> Any:
+        """Scale the rows, and draw far ones in towards the middle, so that a few cannot take over the axes."""
+        if not sparse.issparse(self._middle):
+            A, distances = np.empty(X.shape, np.float32), np.empty(len(X), np.float32)
+            place(floats(X), self._middle, self._scale, A, distances)
+            far = distances > _FARTHEST
+            A[far] *= np.sqrt(_FARTHEST / distances[far, None])
+            return A
+        A = compress(X).astype(float)
+        A.data = np.clip(A.data, -1e100 / self._scale, 1e100 / self._scale) * self._scale
+        shrink = np.sqrt(_FARTHEST / np.maximum(squared_distances(A, self._middle), _FARTHEST))
+        if shrink.min() < 1:
+            A = sparse.diags_array(shrink[:, 0]) @ A + sparse.csr_array(1 - shrink) @ self._middle
+        return A.astype(self._precision)
 
     @cached_property
     def _projection(self) -> tuple[np.ndarray, np.ndarray]:
@@ -71,14 +77,8 @@ class Space:
 
     def __call__(self, X: Any) -> np.ndarray:
         """Return the coordinates of any rows."""
-        if self._centre is None:
-            A = compress(X) if self._columns is None else compress(X)[:, self._columns]
-            A = A.astype(float)
-            A.data = np.clip(A.data * self._scale, -1e15, 1e15).astype(self._precision)
-        else:
-            self._place(X, A := np.empty(X.shape, np.float32))
-        axes, origin = self._projection
-        return np.clip(_times(A, axes) - origin, -_FARTHEST, _FARTHEST).astype(np.float32)
+        A, (axes, origin) = self._placed(X), self._projection
+        return (_times(A if self._columns is None else A[:, self._columns], axes) - origin).astype(np.float32)
 
 
 def _times(A: Any, B: np.ndarray) -> np.ndarray:

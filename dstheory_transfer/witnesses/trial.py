@@ -12,10 +12,9 @@ from dstheory_transfer.witnesses.jury import KEPT, UNFAMILIAR, Batch, Case, Jury
 from dstheory_transfer.witnesses.sample import stratified
 
 MOST_CLASSES = 2000  # calibration holds arrays of classes by sampled rows
-_SAMPLE_ROWS = 4000, 32_000  # at least and at most; a position must fit in 16 bits
-_SAMPLE_CELLS = 2**23
+_SAMPLE_ROWS, _SAMPLE_CELLS = (4000, 16_000), 2**26  # fewer rows if they are very wide; positions fit in 16 bits
 _LAST_ROWS = 3  # kept of each class that the target has, whatever the witnesses say
-_CLASS_CELLS = 8  # a class costs a row as much memory as this many features
+_CLASS_CELLS = 64  # a class costs a sampled row as much as this many features
 _BLOCK_ROWS, _BLOCK_CELLS = 4096, 2**22
 
 
@@ -38,11 +37,10 @@ def hold_trial(
     def batch(X: Any, rows: slice | np.ndarray) -> Batch:
         return Batch(X, source.y[rows], source.domains[rows], Evidence(*(array[rows] for array in source.evidence)))
 
-    width = max(_CLASS_CELLS * classes, source.X.size // count)
     few_strata = classes * case.domains <= MOST_CLASSES
     rows, weights = stratified(
         source.y + classes * source.domains.astype(int) if few_strata else source.y,
-        int(np.clip(_SAMPLE_CELLS // width, *_SAMPLE_ROWS)),
+        int(np.clip(_SAMPLE_CELLS // max(_CLASS_CELLS * classes, source.X.shape[1]), *_SAMPLE_ROWS)),
     )
     with serial_blas():
         jury = Jury(case, batch(rows_at(source.X, rows), rows), weights)
@@ -58,6 +56,7 @@ def hold_trial(
         def hear(part: slice) -> int:
             return write(others[part], jury.hear(batch(source.X[others[part]], others[part])))
 
+        width = max(8 * classes, source.X.size // count)
         blocks = map_blocks(hear, len(others), min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // width), n_jobs)
         for done in chain([write(jurors, jury.testimony)], blocks):
             if progress is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dstheory.kernels import jit
 from dstheory_transfer.evidence.lanes import LANES, if_less, largest, load, repeat, store
+from dstheory_transfer.witnesses.sample import stratified
 
 _NEIGHBOURS = 10  # fewer than LANES
 _MOST_NEIGHBOURS = 4000  # rows to search among
@@ -80,8 +81,8 @@ def _lead(scores: np.ndarray, count: int) -> Votes:
 
 def neighbours(Z: np.ndarray, among: np.ndarray, are_among: bool = False) -> Votes:
     """Return the votes of each row's nearest rows, which average at most 1. Rows that `are_among` skip themselves."""
-    step = -(-len(among) // _MOST_NEIGHBOURS) or 1
-    among = among[::step]
+    pool = stratified(np.zeros(len(among), int), _MOST_NEIGHBOURS)[0]
+    among = among[pool]
     count = max(0, min(_NEIGHBOURS, len(among) - 1 - are_among))
     votes = Votes(np.empty((len(Z), count), np.int32), np.empty((len(Z), count), np.float32))
     if not count:
@@ -93,9 +94,10 @@ def neighbours(Z: np.ndarray, among: np.ndarray, are_among: bool = False) -> Vot
         rows = slice(start, start + block)
         closeness = extended[rows] @ columns
         if are_among:
-            np.fill_diagonal(closeness[-start % step :: step, -(-start // step) :], -1e30)
+            own = np.arange(*np.searchsorted(pool, [start, start + block]))
+            closeness[pool[own] - start, own] = -1e30
         votes.speakers[rows], votes.weights[rows] = _lead(closeness, count)
-    votes.speakers[:] *= step
+    votes.speakers[:] = pool[votes.speakers]
     votes.weights[:] /= votes.weights.mean(axis=1, keepdims=True) + 1e-4
     return votes
 
