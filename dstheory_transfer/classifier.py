@@ -13,18 +13,17 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from dstheory_transfer import _checks
 from dstheory_transfer.calibration import Calibration, log_ratios, target_shares
-from dstheory_transfer.scoring import balanced_weights, check_scoring, folds_of, gain
+from dstheory_transfer.scoring import balanced_weights, check_scoring, folds_of, gain, scored
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector
 from dstheory_transfer.weighting import Blend, fit_weighted
 
 _FOLDS = 3
-_NO_SHIFT = 3  # standard errors
 _USELESS_SHARE = 0.05  # a domain that keeps no more of its rows than this has lost them as a whole
-_TARGET_ONLY, _WHOLE = Blend(0, 0), Blend(math.inf, 0)
-_SHIFTED = [Blend(1, 0.25), Blend(3, 0.25), Blend(0.3, 0.25), _WHOLE, _TARGET_ONLY]  # the likeliest first
-_ALIKE = [_WHOLE, Blend(1, 0.25), _TARGET_ONLY]
-_CLEAR_GAIN = 1.0  # standard errors
+# Misleading rows harm a model of the source alone, but they help a little where the target's rows weigh enough.
+_BLENDS = [Blend(math.inf, 0), Blend(3, 0.25), Blend(1, 0.25), Blend(0.3, 0.25), Blend(0, 0)]
+_NO_SHIFT = 3  # standard errors
+_DOUBT_IF_SHIFTED, _DOUBT_IF_ALIKE = 6, 12  # about a gain over the first blend; see `_best`
 
 
 class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -94,16 +93,16 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.classes_, y = _classes_of(y, X.shape[0])
         data = _Stack(X, y, _domains_of(sample_domain, len(y)), self.classes_)
         whole = _Pool(data, data.target, selector)
-        blends = _blends_for(whole.selection)
+        blends = _BLENDS if whole.kept.any() else _BLENDS[-1:]
         held, ratios = _cross_validate(estimator, selector, data, blends)
-        blend = _best(ratios, y[held], whole.shares, self.classes_, self.scoring) if ratios else blends[0]
-        weights = whole.weights(blend)
-        self._model = data.fit(estimator, weights)
-        self._calibration = Calibration(1.0, np.log(whole.shares))
+        blend, calibration = blends[0], Calibration(1.0, np.log(whole.shares))
         if ratios:
-            self._calibration = Calibration.fit(ratios[blend], y[held], whole.shares)
+            blend = _best(ratios, y[held], whole, self.classes_, self.scoring)
+            calibration = Calibration.fit(ratios[blend], y[held], whole.shares)
+        weights = whole.weights(blend)
+        self._model, self._calibration = data.fit(estimator, weights), calibration
         self.estimator_, self.selection_ = self._model.estimator, whole.selection
-        self.source_weight_ = float(weights[data.source][whole.kept].mean()) if whole.kept.any() else 0.0
+        self.source_weight_ = float(weights[data.source][whole.kept].mean().round(12)) if whole.kept.any() else 0.0
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -224,19 +223,13 @@ class _Pool:
         return weights
 
 
-def _blends_for(selection: Selection | None) -> list[Blend]:
-    if selection is None:
-        return [_TARGET_ONLY]
-    return _ALIKE if selection.shift <= _NO_SHIFT else _SHIFTED
-
-
 def _cross_validate(
     estimator: Any, selector: ReliableInstanceSelector, data: _Stack, blends: list[Blend]
 ) -> tuple[np.ndarray, dict[Blend, np.ndarray]]:
     """Return the target rows that were held out, and their log ratios under each blend that could be fitted."""
     # A class's only row stays in, or the folds would judge models that lack a class which the final one has.
     held = data.target[data.counts(data.target)[data.y[data.target]] > 1]
-    if not len(held):
+    if len(np.unique(data.y[held])) < 2:
         return held, {}
     folds, ratios = folds_of(data.y[held], _FOLDS), {b: np.empty((len(held), len(data.classes))) for b in blends}
     for fold in np.unique(folds):
@@ -252,15 +245,25 @@ def _cross_validate(
     return held, ratios
 
 
-def _best(
-    ratios: dict[Blend, np.ndarray], y: np.ndarray, shares: np.ndarray, classes: np.ndarray, scoring: Any
-) -> Blend:
-    """Return the first blend, unless another is clearly better."""
-    weights = balanced_weights(y) * len(y)
-    even = np.full(len(shares), 1 / len(shares))
-    P = [
-        (Calibration.fit(r, y, even, weights) if scoring is None else Calibration.fit(r, y, shares))(r)
-        for r in ratios.values()
-    ]
-    gains = [_CLEAR_GAIN] + [gain(scoring, P[0], p, y, classes) for p in P[1:]]
-    return list(ratios)[np.argmax(gains)]
+def _best(ratios: dict[Blend, np.ndarray], y: np.ndarray, pool: _Pool, classes: np.ndarray, scoring: Any) -> Blend:
+    """Return the best of the blends that clearly beat the first, or else the first.
+
+    Each is calibrated before it is judged, so that none wins by being merely bolder.
+    """
+    weights = balanced_weights(y)
+    if scoring is None:
+        even = np.full(len(classes), 1 / len(classes))
+        said = {blend: Calibration.fit(r, y, even, weights * len(y))(r) for blend, r in ratios.items()}
+        scores = {blend: weights @ p[np.arange(len(y)), y] for blend, p in said.items()}
+    else:
+        present, y = np.unique(y, return_inverse=True)  # many scorers need a row of each class that they are shown
+        classes, shares = classes[present], pool.shares[present]
+        said = {blend: Calibration.fit(r[:, present], y, shares)(r[:, present]) for blend, r in ratios.items()}
+        scores = {blend: scored(scoring, p, y, classes) for blend, p in said.items()}
+    # Under a normal prior that favours the first blend, the standard errors that it takes to move off it go as
+    # 1/√(effective rows). So four rows of a rare class cannot throw a large source away.
+    alike = pool.selection is not None and pool.selection.shift <= _NO_SHIFT
+    clear = (_DOUBT_IF_ALIKE if alike else _DOUBT_IF_SHIFTED) * np.linalg.norm(weights)
+    first, *others = said
+    better = [blend for blend in others if gain(scoring, said[first], said[blend], y, classes) > clear]
+    return max(better, key=scores.__getitem__, default=first)

@@ -1,12 +1,281 @@
 """TransferClassifier: its gains, its probabilities, and its place in scikit-learn."""
 
+import pickle
+
+import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
+from scipy.special import expit, logit
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import average_precision_score, log_loss
+from sklearn.multiclass import OutputCodeClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dstheory_transfer import TransferClassifier
+from dstheory_transfer import ReliableInstanceSelector, TransferClassifier
+from dstheory_transfer.datasets import make_damaged_digits
+
+CHECKS = parametrize_with_checks([TransferClassifier()])  # a generator in scikit-learn 1.6, which pytest refuses
+GAP = 2.0  # between the two classes' means
+
+
+def draw(rng, rows, share=0.5, features=5, flipped=0.0):
+    """Two Gaussian classes, apart along the first feature."""
+    y = rng.permutation(np.arange(rows) < round(share * rows)).astype(int)
+    X = rng.normal(size=(rows, features))
+    X[:, 0] += GAP * (y - 0.5)
+    return X, y ^ (rng.random(rows) < flipped)
+
+
+def stack(*parts):
+    """The last part is the target."""
+    X, y = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return X, y, np.repeat([*range(len(parts) - 1), -1], [len(labels) for _, labels in parts])
+
+
+def fit(*parts, estimator=None, **parameters):
+    X, y, domain = stack(*parts)
+    return TransferClassifier(estimator, **parameters).fit(X, y, sample_domain=domain)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def small(rng):
+    return stack(draw(rng, 300), draw(rng, 30))
 
 
 @pytest.mark.filterwarnings("ignore:sample_domain was not given")
-@parametrize_with_checks([TransferClassifier()])
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_it_beats_both_the_target_alone_and_plain_pooling():
+    task, _ = make_damaged_digits()
+    X, y, _ = stack(task[:2], task[2:4])
+    plain = LogisticRegression(max_iter=1000)
+    rivals = [clone(plain).fit(*rows).score(*task[4:]) for rows in ((X, y), task[2:4])]
+    assert fit(task[:2], task[2:4]).score(*task[4:]) > max(rivals) + 0.01
+
+
+def test_a_source_like_the_target_has_full_weight(rng):
+    assert fit(draw(rng, 1000, features=30), draw(rng, 40, features=30)).source_weight_ > 0.9
+
+
+def test_a_source_that_teaches_the_opposite_does_no_harm(rng):
+    source, target, test = draw(rng, 2000, flipped=1), draw(rng, 60), draw(rng, 5000)
+    model = fit(source, target, selector=ReliableInstanceSelector.as_published(beta=1))
+    assert model.source_weight_ < 0.02
+    assert fit(source, target).score(*test) > LogisticRegression().fit(*target).score(*test) - 0.02
+
+
+def test_a_useless_domain_is_named_and_left_out(rng):
+    seen = []
+
+    class Spy(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            seen.append(len(y))
+            return super().fit(X, y, sample_weight)
+
+    model = fit(draw(rng, 600), draw(rng, 600, flipped=0.5), draw(rng, 90), estimator=Spy())
+    kept = model.selection_.by_domain()["share_kept"]
+    assert kept[0] > 0.5 > 0.05 > kept[1]
+    assert seen[-1] <= 600 + 30 + 90
+    assert len(seen) <= 16
+
+
+def test_no_held_out_row_reaches_the_selector_or_the_estimator(small):
+    judges, trained, tested = [], [], []
+
+    class Selector(ReliableInstanceSelector):
+        def fit(self, X, y):
+            judges[:] = X[:, 0]
+            return super().fit(X, y)
+
+    class Spy(GaussianNB):
+        def fit(self, X, y, sample_weight=None):
+            trained[:] = X[:, 0]
+            return super().fit(X, y, sample_weight)
+
+        def predict_proba(self, X):
+            assert not np.isin(X[:, 0], judges + trained).any()
+            tested.extend(X[:, 0])
+            return super().predict_proba(X)
+
+    X, y, domain = small
+    TransferClassifier(Spy(), selector=Selector()).fit(X, y, sample_domain=domain)
+    assert set(tested) == set(X[domain < 0, 0])
+
+
+@pytest.mark.parametrize("estimator", [None, LinearSVC()])
+@pytest.mark.parametrize(
+    ("source_share", "flipped", "share"), [(0.9, 0, 0.2), (0.05, 0, 0.5), (0.5, 0.3, 0.5), (0.7, 0.3, 0.15)]
+)
+def test_probabilities_are_calibrated_to_the_target(rng, estimator, source_share, flipped, share):
+    model = fit(draw(rng, 2000, source_share, flipped=flipped), draw(rng, 150, share), estimator=estimator)
+    X, y = draw(rng, 20_000, share)
+    probabilities = model.predict_proba(X)
+    assert probabilities[:, 1].mean() == pytest.approx(share, abs=0.04)
+    assert log_loss(y, probabilities) < log_loss(y, expit(GAP * X[:, 0] + logit(share))) + 0.05
+    assert np.array_equal(model.predict(X), probabilities.argmax(axis=1))
+
+
+def test_a_calibration_from_twenty_rows_costs_no_accuracy(rng):
+    test, costs = draw(rng, 10_000), []
+    for _ in range(10):
+        X, y = draw(rng, 1020)  # not stratified: the twenty rows' shares are off too
+        model = fit((X[20:], y[20:]), (X[:20], y[:20]))
+        costs.append(LogisticRegression().fit(X, y).score(*test) - model.score(*test))
+    assert np.mean(costs) < 0.005
+
+
+@pytest.mark.parametrize("offset", [0, 0.7])
+def test_a_rare_class_loses_no_average_precision(rng, offset):
+    source, target, (X, y) = (draw(rng, rows, 0.05, features=20) for rows in (40_000, 80, 40_000))
+    source[0][:, 1:4] += offset  # a shift that is plain to see, and harmless
+    models = fit(source, target), LogisticRegression().fit(*stack(source, target)[:2])
+    ours, pooled = (average_precision_score(y, model.predict_proba(X)[:, 1]) for model in models)
+    assert ours > pooled - 0.005
+
+
+def test_scoring_chooses_the_weight_and_reaches_the_selector(rng):
+    seen = []
+
+    class Selector(ReliableInstanceSelector):
+        def fit(self, X, y):
+            seen.append(self.scoring)
+            return super().fit(X, y)
+
+    def worst(model, X, y):
+        return -model.score(X, y)
+
+    parts, keep_all = (draw(rng, 1000, flipped=1), draw(rng, 60)), Selector.as_published(beta=1)
+    assert fit(*parts, selector=keep_all, scoring=worst).source_weight_ > 0.05
+    assert set(seen) == {worst}
+    assert keep_all.scoring is None
+    for name in ("average_precision", "neg_log_loss"):
+        assert fit(*parts, selector=keep_all, scoring=name).source_weight_ < 0.02
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KNeighborsClassifier(25),  # more neighbours than a fold has target rows
+        make_pipeline(StandardScaler(), KNeighborsClassifier(15)),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        LinearSVC(random_state=0),
+        DecisionTreeClassifier(max_depth=2, random_state=0),
+        OutputCodeClassifier(LogisticRegression(), code_size=4, random_state=0),  # it has only predict
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_any_classifier_will_do_and_gives_the_same_each_time(rng, estimator):
+    (X, y), target, test = draw(rng, 500), draw(rng, 30), draw(rng, 2000)
+    X[:, 1] += 1.5
+    first, second = (fit((X, y), target, estimator=estimator) for _ in range(2))
+    assert first.score(*test) > 0.76
+    assert np.array_equal(first.predict_proba(test[0]), pickle.loads(pickle.dumps(second)).predict_proba(test[0]))
+
+
+@pytest.mark.parametrize("names", [np.array(["no", "yes"]), np.array([-1, 1]), np.array([-1, 1], object)])
+@pytest.mark.parametrize("form", [sparse.coo_array, pd.DataFrame])
+def test_the_form_of_rows_and_labels_does_not_matter(small, form, names):
+    X, y, domain = small
+    plain = TransferClassifier().fit(X, y, sample_domain=domain)
+    model = TransferClassifier().fit(form(X), pd.Series(names[y]), sample_domain=list(domain))
+    assert model.predict_proba(form(X)) == pytest.approx(plain.predict_proba(X), abs=1e-3)
+    assert model.classes_.tolist() == names.tolist()
+
+
+def test_a_data_frame_keeps_its_columns_and_index(small):
+    X, y, domain = small
+    X = pd.DataFrame(X, columns=list("abcde")).rename(index="row {}".format)
+    estimator = make_pipeline(make_column_transformer((StandardScaler(), ["a"])), LogisticRegression())
+    model = TransferClassifier(estimator).fit(X, y, sample_domain=domain)
+    assert model.score(X, y) > 0.75
+    assert model.selection_.to_frame().index.equals(X.index[domain >= 0])
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(X[list("edcba")])
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [([50, 50, 50], [1, 1, 1]), ([50, 50, 50], [9, 9, 0]), ([50, 50, 0], [9, 9, 9]), ([50, 50, 0], [9, 0, 1])],
+)
+def test_classes_with_one_row_or_none_on_a_side(rng, source, target):
+    def blobs(counts):
+        y = np.repeat(np.arange(3), counts)
+        return rng.normal(4 * np.eye(3)[y]), y
+
+    model, (X, y) = fit(blobs(source), blobs(target)), blobs(100 * (np.array(target) > 0))
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.predict_proba(X).sum(axis=1) == pytest.approx(1)
+    assert model.score(X, y) > 0.8
+
+
+def test_a_scorer_sees_only_the_classes_that_are_held_out(rng):
+    def scorer(model, X, y):
+        assert model.classes_.tolist() == [0, 1]
+        return model.score(X, y)
+
+    X, y = draw(rng, 300)
+    y[:30] = 2
+    fit((X, y), draw(rng, 30), selector=ReliableInstanceSelector(scoring="accuracy"), scoring=scorer)
+
+
+def test_without_a_source_or_without_domains_it_learns_from_the_target(rng):
+    X, y = draw(rng, 60)
+    model = fit((X, y))
+    assert (model.selection_, model.source_weight_) == (None, 0)
+    assert model.estimator_.coef_ == pytest.approx(LogisticRegression().fit(X, y).coef_)
+    with pytest.warns(UserWarning, match="every row is taken as a target row"):
+        assert np.array_equal(TransferClassifier().fit(X, y).predict_proba(X), model.predict_proba(X))
+
+
+def test_as_the_last_step_of_a_pipeline(small):
+    X, y, domain = small
+    inner = make_pipeline(StandardScaler(), LogisticRegression())
+    pipeline = make_pipeline(StandardScaler(), TransferClassifier(inner))
+    by_name = clone(pipeline).fit(X, y, transferclassifier__sample_domain=domain)
+    with config_context(enable_metadata_routing=True):
+        routed = clone(pipeline).fit(X, y, sample_domain=domain)
+        assert np.array_equal(routed.predict_proba(X), by_name.predict_proba(X))
+    assert len(routed[-1].selection_) == 300
+
+
+@pytest.mark.parametrize(
+    ("parameters", "change", "message"),
+    [
+        ({"estimator": LinearRegression()}, {}, r"classifier, got LinearRegression\(\)"),
+        ({"estimator": LogisticRegression}, {}, "must be an instance"),
+        ({"estimator": LogisticRegression(C=-1)}, {}, "'C' parameter"),
+        ({"selector": "paper"}, {}, "selector must be .* got 'paper'"),
+        ({"selector": ReliableInstanceSelector(beta=2)}, {}, "beta must be"),
+        ({"scoring": "nice"}, {}, "scoring must be .* got 'nice'"),
+        ({}, {"sample_domain": [1, -1]}, "one value for each of the 330 rows"),
+        ({}, {"sample_domain": [1] * 330}, "no target row"),
+        ({}, {"sample_domain": ["source"] * 300 + ["target"] * 30}, "whole numbers.* got 'source'"),
+        ({}, {"sample_domain": [True] * 300 + [False] * 30}, "whole numbers.* got True"),
+        ({}, {"sample_domain": [1] * 329 + [np.nan]}, "NaN .* in row 329"),
+        ({}, {"y": [0, 1] * 150 + ["0", "1"] * 15}, "mixes labels"),
+        ({}, {"y": ["a", "b"] * 150 + ["A", "B"] * 15}, "cannot match"),
+        ({}, {"y": ["a"] * 330}, "one class: 'a'"),
+    ],
+)
+def test_bad_input_is_named(small, parameters, change, message):
+    arguments = dict(zip(["X", "y", "sample_domain"], small, strict=True)) | change
+    with pytest.raises(ValueError, match=message):
+        TransferClassifier(**parameters).fit(**arguments)
