@@ -59,13 +59,20 @@ def scored(scoring: Any, probabilities: np.ndarray, y: np.ndarray, classes: np.n
     return float(get_scorer(scoring)(recorded, np.arange(len(y))[:, None], names[truth]))
 
 
-def gain(scoring: Any, before: np.ndarray, after: np.ndarray, y: np.ndarray, classes: np.ndarray) -> float:
+def gain(
+    scoring: Any,
+    before: np.ndarray,
+    after: np.ndarray,
+    y: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> float:
     """Return how much better `after` is than `before`, in standard errors. The arguments are those of `scored`.
 
-    By default a row scores the probability of its own class, and each class counts alike. The error includes one
-    imagined row that changes by ½, so that a few rows cannot be sure by luck.
+    By default a row scores the probability of its own class, and each class counts alike unless `weights`, which sum
+    to 1, are given. The error includes one imagined row that changes by ½, so that a few rows cannot be sure by luck.
     """
-    weights, rows = balanced_weights(y), np.arange(len(y))
+    weights, rows = balanced_weights(y) if weights is None else weights, np.arange(len(y))
     if scoring is None:
         changes = after[rows, y] - before[rows, y]
         mean = weights @ changes

@@ -189,7 +189,7 @@ class Selection:
             raise ValueError("ignorance alone decided this selection, so it knows no source classes")
         classes, terms = self._setting.classes, trial.terms
         table = self._summary(trial.y, pd.Index(classes, name="class", tupleize_cols=False))
-        table = table.assign(beta=terms.betas, noise=terms.labels.wrong, least_right=terms.least_right.clip(0))
+        table = table.assign(beta=terms.betas, noise=terms.labels.wrong, least_right=terms.least_right)
         places = {label: place for place, label in enumerate(classes)}
         return table.iloc[[places[label] for label in in_order(classes)]].query("rows > 0")
 

@@ -1,5 +1,6 @@
 """Whether to drop misleading rows at all, and how leniently. On a source that needs nothing, it costs accuracy."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,10 +89,17 @@ def rule_on(
     if rare_classes(sizes := np.bincount(target.y, target.weights)).any():
         # Any change that favours a rare class would gain on a balanced score. Only a better ranking should count.
         pairs = [tuple(M - M @ balanced_weights(target.y)[:, None] for M in pair) for pair in pairs]
-    gains = [gain(scoring, _soft_choices(a), _soft_choices(b), target.y, classes) for a, b in pairs]
-    mean = float(np.average(gains, weights=_SAYS))
-    credit = mean + (-_CAUTION if rare_classes(sizes, _SCARCE).any() else _NOISE_CREDIT * noise)
-    if not credit >= _GAINS[0]:
+    choices = [(_soft_choices(before), _soft_choices(after)) for before, after in pairs]
+
+    def mean_gain(weights: np.ndarray | None = None) -> float:
+        return float(np.average([gain(scoring, *pair, target.y, classes, weights) for pair in choices], weights=_SAYS))
+
+    mean, scarce = mean_gain(), rare_classes(sizes, _SCARCE).any()
+    allowance = -_CAUTION if scarce else _NOISE_CREDIT * noise
+    if not (credit := mean + allowance) >= _GAINS[0]:
         return Ruling(shift, mean)
-    plan = Plan(_STEPS, _RATE, float(np.interp(credit, _GAINS, _LENIENCIES)))
+    if scoring is None and not scarce:  # no class pays for it, so a gain in plain accuracy may call for more
+        credit = max(credit, mean_gain(target.weights / target.weights.sum()) + allowance)
+    # In whole fifths, or the rounding that tips one row of a fold would move every verdict.
+    plan = Plan(_STEPS, _RATE, math.floor(5 * np.interp(credit, _GAINS, _LENIENCIES) + 0.4) / 5)
     return Ruling(shift, mean, plan, descent.record(plan, typical))

@@ -18,7 +18,6 @@ from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
 
 REASONS = ("kept", "unfamiliar", "contradicted", "misleading")
 KEPT, UNFAMILIAR, CONTRADICTED, MISLEADING = range(4)
-_RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
 
 
 class Case(NamedTuple):
@@ -116,8 +115,7 @@ class Jury:
         tallies = self._tallies(from_target[:, jurors], near, probed)
         self._labels = LabelModel.fit(tallies, source.y, source.weights)
         right = self._labels.right(tallies, source.y)
-        cut = _RIGHT_ENOUGH if self._labels.is_noisy else 0
-        least_right = sparing(np.full(count, cut), right, source.y, right * source.weights, rare)
+        least_right = self._labels.cuts(right, source.y, source.weights, rare)
         self._resemblance = Resemblance(Directions(source, target, count), source, near, right, count)
         left = (right >= least_right[source.y]) & (sample.evidence.ignorance[jurors] <= betas[source.y])
         noise = self._labels.is_noisy * (1 - np.average(right, weights=source.weights))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from dstheory_transfer.scoring import balanced_weights
+from dstheory_transfer.witnesses.sample import sparing
 
 _LEAST_ANGLE, _MOST_ANGLE = 0.01, 1.35  # Σ drawn is the square of its sine: from 1e-4 to 0.95
 _SOME_ANGLE = 1.01 * _LEAST_ANGLE
@@ -16,8 +17,9 @@ _EXPLAINED = 0.7  # or else the share of disputed labels that it must account fo
 _SURE, _UNSURE = 1.5, 0.4  # strengths to start from, for tallies of unit spread
 _AS_GOOD = 0.98
 _APART = 0.25
+_RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
 _RIDGE = 0.03
-_TOLERANCE = 0.05  # standard errors
+_ROUGH, _FINE = 0.1, 1e-3  # standard errors
 _ALIKE = 6.0  # pulls the classes' noise rates together, in logarithms
 
 
@@ -54,13 +56,15 @@ class LabelModel(NamedTuple):
         """Maximise the labels' likelihood. `tallies` has an array of classes by rows for each witness.
 
         Where classes lie well apart, sure witnesses with noise fit no better than unsure ones without, and a search
-        ends near its start. So the sure reading stands unless the other is clearly better.
+        ends near its start. So the noisier reading stands unless the other is clearly better.
         """
         likelihood, apart = _Likelihood(tallies, y, weights), _lie_apart(tallies, y)
         x = likelihood.best_from(_SURE)
+        if not apart or x[-1] <= _SOME_ANGLE:
+            calm, noisy = sorted([x, likelihood.best_from(_UNSURE)], key=lambda x: x[-1])
+            x = noisy if likelihood.information(noisy) > _AS_GOOD * likelihood.information(calm) else calm
         if x[-1] > _SOME_ANGLE and not apart:
-            cautious = likelihood.best_from(_UNSURE)
-            x = x if likelihood.information(x) > _AS_GOOD * likelihood.information(cautious) else cautious
+            x = likelihood.refined(x)
         strengths, priors, _, shares, random = likelihood.parts(x)
         model, information = (
             cls(strengths / likelihood.units, priors, random * shares, False),
@@ -94,29 +98,42 @@ class LabelModel(NamedTuple):
         weights[y, rows] += self.label_weights[y]
         return softmax(weights)[y, rows]
 
+    def cuts(self, right: np.ndarray, y: np.ndarray, weights: np.ndarray, rare: np.ndarray) -> np.ndarray:
+        """Return for each class the probability under which its label is contradicted.
+
+        A rare class that cannot be mostly cleaned is left alone: to drop only its plainest errors skews a model.
+        """
+        cuts = sparing(np.full(len(rare), _RIGHT_ENOUGH * self.is_noisy), right, y, right * weights, rare)
+        wrong = (1 - right) * weights
+        caught, held = (np.bincount(y, wrong * rows, len(rare)) for rows in (right < cuts[y], True))
+        return np.where(rare & (caught < held / 2), 0, cuts.clip(0))
+
 
 class _Likelihood:
     """Of the labels, for a vector that holds strengths, priors, the classes' leanings in the draw, and an angle."""
 
     def __init__(self, tallies: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         self._witnesses, self._count, rows = tallies.shape
-        flat = (tallies - tallies.mean(axis=1, keepdims=True)).reshape(self._witnesses, -1)
+        flat = (tallies - tallies.mean(axis=1, keepdims=True, dtype=float)).reshape(self._witnesses, -1)
         self.units = np.maximum(flat.std(axis=1), 1e-2)
         self._flat, self._own = flat / self.units[:, None], y.astype(np.intp) * rows + np.arange(rows)
         self._y, self._weights = y, weights.astype(float)
         self._members = np.bincount(y, weights, self._count)
+        # Draws are alike for all classes, unless a class has too few rows for that.
+        self._even = np.minimum(1 / self._count, 2 * (self._members + 0.5) / len(y))
 
     def parts(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
         """More noise with surer witnesses fits almost as well, so strengths are held as the noise leaves them."""
         random, (priors, leanings) = np.sin(x[-1]) ** 2, x[self._witnesses : -1].reshape(2, -1)
-        return x[: self._witnesses] / (1 - random), priors, leanings, np.exp(leanings) / np.exp(leanings).sum(), random
+        shares = self._even * np.exp(leanings)
+        return x[: self._witnesses] / (1 - random), priors, leanings, shares / shares.sum(), random
 
     def _chances(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Return π, and each label's probability as the true class, as a draw, and in all."""
         strengths, priors, _, shares, random = self.parts(x)
-        scores = (strengths.astype(np.float32) @ self._flat).reshape(self._count, -1)
-        P = softmax(scores + priors.astype(np.float32)[:, None])
-        true, chance = P.ravel()[self._own].astype(float), shares[self._y]
+        scores = (strengths @ self._flat).reshape(self._count, -1)
+        P = softmax(scores + priors[:, None])
+        true, chance = P.ravel()[self._own], shares[self._y]
         return P, true, chance, true * (1 - random) + random * chance
 
     def information(self, x: np.ndarray) -> float:
@@ -129,7 +146,7 @@ class _Likelihood:
         P, true, chance, likelihood = self._chances(x)
         each = self._weights / likelihood
         genuine = each * true * (1 - random)
-        P *= genuine.astype(np.float32)
+        P *= genuine
         P.ravel()[self._own] -= genuine
         drawn = np.bincount(self._y, self._weights - genuine, self._count)
         by_strength = (self._flat @ P.ravel() + _RIDGE * strengths - 1 / (1 + strengths.sum())) / (1 - random)
@@ -150,7 +167,11 @@ class _Likelihood:
     def best_without_noise(self, start: np.ndarray) -> np.ndarray:
         return self._best(np.r_[start[:-1], _LEAST_ANGLE], _LEAST_ANGLE)
 
-    def _best(self, start: np.ndarray, most_angle: float) -> np.ndarray:
+    def refined(self, start: np.ndarray) -> np.ndarray:
+        """Where a rough search stops depends on rounding, and verdicts must not."""
+        return self._best(start, _MOST_ANGLE, _FINE)
+
+    def _best(self, start: np.ndarray, most_angle: float, tolerance: float = _ROUGH) -> np.ndarray:
         """Each parameter is searched in units of its rough standard error, or the search would stall."""
         members, rows, free = self._members, self._members.sum(), np.full(self._count, np.inf)
         scales = (
@@ -158,6 +179,6 @@ class _Likelihood:
         )
         lowest = np.r_[np.zeros(self._witnesses), -free, np.full(self._count, -9), _LEAST_ANGLE]
         highest = np.r_[np.full(self._witnesses, np.inf), free, np.full(self._count, 9), most_angle]
-        bounds, options = Bounds(lowest / scales, highest / scales), {"maxiter": 100, "ftol": 1e-6, "gtol": _TOLERANCE}
+        bounds, options = Bounds(lowest / scales, highest / scales), {"maxiter": 100, "ftol": 0, "gtol": tolerance}
         found = minimize(self._misfit, start / scales, (scales,), "L-BFGS-B", True, bounds=bounds, options=options)
         return found.x * scales

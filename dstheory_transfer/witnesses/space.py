@@ -15,6 +15,7 @@ LEADING_AXES = 32
 _SPANNED_ROWS = 256
 _EXPLAINED = 0.92  # of the target's variance within the axes; the weakest are left out
 _MOST_SPARSE_COLUMNS = 2**15
+_JITTER = 1e-2  # rows all but depend on each other, and what little sets them apart would magnify rounding
 _FARTHEST = 9  # in squared radii
 
 
@@ -39,17 +40,19 @@ class Space:
             A = np.vstack([self._placed(source), self._placed(target)])
         mean = A.sum(axis=0, dtype=float) / A.shape[0]
         variance = row_norms(A, squared=True).mean(dtype=float) - mean @ mean
-        if sparse.issparse(A) and A.shape[1] > _MOST_SPARSE_COLUMNS:
-            self._columns = np.sort(np.argsort(-np.bincount(A.indices), kind="stable")[:_MOST_SPARSE_COLUMNS])
+        uses = np.bincount(A.indices, minlength=1) if sparse.issparse(A) else A.any(axis=0)
+        few = np.count_nonzero(uses) <= LEADING_AXES + min(target.shape[0], _SPANNED_ROWS)
+        if few or (sparse.issparse(A) and A.shape[1] > _MOST_SPARSE_COLUMNS):
+            used = np.flatnonzero(uses)
+            self._columns = np.sort(used[np.argsort(-uses[used].astype(int), kind="stable")[:_MOST_SPARSE_COLUMNS]])
             A, mean = A[:, self._columns], mean[self._columns]
-        rows = thinned(A[source.shape[0] :], _SPANNED_ROWS)
-        if A.shape[1] <= LEADING_AXES + rows.shape[0]:
-            B = np.eye(A.shape[1], dtype=np.float32)
+        if few:
+            B, jitter = np.eye(A.shape[1], dtype=np.float32), 0.0
         else:
-            B = np.hstack([_leading_axes(A), _unit_columns((rows - mean.astype(A.dtype)).T)])
+            rows = thinned(A[source.shape[0] :], _SPANNED_ROWS)
+            B, jitter = np.hstack([_leading_axes(A), _unit_columns((rows - mean.astype(A.dtype)).T)]), _JITTER
         Z = _centred(_times(A, B))
-        # The jitter lets B's columns depend on each other, as those of duplicate rows do.
-        gram = (B.T @ B).astype(float) + 1e-5 * np.eye(B.shape[1])
+        gram = (B.T @ B).astype(float) + jitter * np.eye(B.shape[1])
         turn = (linalg.eigh((Z.T @ Z).astype(float), gram)[1][:, ::-1] / np.sqrt(variance)).astype(np.float32)
         explained = np.cumsum(np.square(Z[source.shape[0] :] @ turn).sum(axis=0))
         turn = turn[:, : max(LEADING_AXES, 1 + np.searchsorted(explained, _EXPLAINED * explained[-1]))]
