@@ -17,12 +17,12 @@ from dstheory_transfer.scoring import balanced_weights, check_scoring, folds_of,
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector
 from dstheory_transfer.weighting import Blend, fit_weighted
+from dstheory_transfer.witnesses.guard import CLEAR_SHIFT
 
 _FOLDS = 3
 _USELESS_SHARE = 0.05  # a domain that keeps no more of its rows than this has lost them as a whole
 # Misleading rows harm a model of the source alone, but they help a little where the target's rows weigh enough.
 _BLENDS = [Blend(math.inf, 0), Blend(3, 0.25), Blend(1, 0.25), Blend(0.3, 0.25), Blend(0, 0)]
-_NO_SHIFT = 3  # standard errors
 _DOUBT_IF_SHIFTED, _DOUBT_IF_ALIKE = 6, 12  # about a gain over the first blend; see `_best`
 
 
@@ -262,7 +262,7 @@ def _best(ratios: dict[Blend, np.ndarray], y: np.ndarray, pool: _Pool, classes: 
         scores = {blend: scored(scoring, p, y, classes) for blend, p in said.items()}
     # Under a normal prior that favours the first blend, the standard errors that it takes to move off it go as
     # 1/√(effective rows). So four rows of a rare class cannot throw a large source away.
-    alike = pool.selection is not None and pool.selection.shift <= _NO_SHIFT
+    alike = pool.selection is not None and pool.selection.shift <= CLEAR_SHIFT
     clear = (_DOUBT_IF_ALIKE if alike else _DOUBT_IF_SHIFTED) * np.linalg.norm(weights)
     first, *others = said
     better = [blend for blend in others if gain(scoring, said[first], said[blend], y, classes) > clear]

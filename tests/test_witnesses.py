@@ -205,12 +205,12 @@ def test_a_shift_is_seldom_seen_where_there_is_none(rng, sizes):
     null = shifts(rng, 200, *sizes)
     assert 0 < null.mean() < 0.6  # it is the larger of two standard scores
     assert 0.7 < null.std() < 1.3
-    assert np.mean(null > guard._CLEAR_SHIFT) <= 0.04
+    assert np.mean(null > guard.CLEAR_SHIFT) <= 0.04
 
 
 @pytest.mark.parametrize("sizes", [(600, 30, 4), (600, 60, 40)])
 def test_a_shift_of_each_class_is_seen(rng, sizes):
-    assert shifts(rng, 20, *sizes, shift=2).min() > guard._CLEAR_SHIFT
+    assert shifts(rng, 20, *sizes, shift=2).min() > guard.CLEAR_SHIFT
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -247,7 +247,7 @@ def test_the_survey_leaves_duplicates_out(rng, form):
     assert survey.rows.tolist() == list(range(40))
     assert survey.weights == pytest.approx([1.6] * 10 + [0.8] * 30)
     assert (survey.usual, survey.wide) == pytest.approx(
-        (np.median(nearest.mean(axis=1)), np.quantile(nearest[:, 0], 0.9))
+        (np.median(nearest.mean(axis=1)), np.quantile(nearest[:, 0], 0.98, method="lower"))
     )
 
 

@@ -8,6 +8,7 @@ from dstheory_transfer.scoring import folds_of
 from dstheory_transfer.witnesses.sample import sparing
 
 _REACH = 4  # in squared distance: a labelled row within twice the usual distance is never unfamiliar
+_WIDEST = 8  # past this, float64 would round β to 1
 _ALL_BUT_VACUOUS = 0.99
 
 
@@ -17,7 +18,7 @@ def labelled_betas(evidence: Evidence, y: np.ndarray, weights: np.ndarray, rare:
     Other witnesses can tell whether a row helps, so this one errs on the side of keeping. `wide` is γ times
     `Survey.wide`. A class that lies far away as a whole gets a β of 1.
     """
-    nearest, usual = evidence.similarities[:, 0], np.full(len(rare), np.exp(-wide))
+    nearest, usual = evidence.similarities[:, 0], np.full(len(rare), np.exp(-min(wide, _WIDEST)))
     order, counts = np.lexsort((-nearest, y)), np.bincount(y, minlength=len(rare))
     deciles = nearest[order[(np.cumsum(counts) - counts + counts // 10)[counts > 0]]]
     usual[counts > 0] = np.minimum(usual[counts > 0], deciles)

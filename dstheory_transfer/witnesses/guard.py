@@ -12,12 +12,12 @@ from dstheory_transfer.witnesses.sample import Sample, rare_classes
 from dstheory_transfer.witnesses.space import LEADING_AXES
 from dstheory_transfer.witnesses.votes import neighbours, one_hot, with_ones
 
-_CLEAR_SHIFT = 3.0  # standard errors
+CLEAR_SHIFT = 3.0  # standard errors
 _FOLDS, _TRIAL = 3, Plan(steps=5, rate=1.4, leniency=0.3)
 _STEPS, _RATE = 20, 1.0
-_GAINS, _LENIENCIES = (0.25, 1.5), (1.0, 0.0)  # below the first gain, nothing is dropped
+_GAINS, _LENIENCIES = (0.5, 1.5), (0.8, 0.0)  # below the first gain, nothing is dropped
 _SAYS = 2, 2, 1  # of the pooled ridge model, the logistic model and the nearest rows
-_NOISE_CREDIT = 3.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
+_NOISE_CREDIT = 2.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
 _SCARCE, _CAUTION = 0.2, 1.25  # the model would turn towards a scarce class's few rows, so the gain must be clear
 _TARGET_SHARE, _RIDGE = 0.3, 2.0
 _MOST_CELLS = 2**22
@@ -81,7 +81,7 @@ def rule_on(
 ) -> Ruling:
     """Both samples hold only classes that the source has. `typical` has seen every target row, so folds go without."""
     count = len(classes)
-    if (shift := shift_of(source, target, count)) <= _CLEAR_SHIFT:
+    if (shift := shift_of(source, target, count)) <= CLEAR_SHIFT:
         return Ruling(shift, np.nan)
     descent = Descent(source, target, count)
     # Each of three comparisons misses some harm or some help that another one sees.

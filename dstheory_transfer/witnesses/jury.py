@@ -8,7 +8,7 @@ from scipy.special import expit
 from dstheory_transfer.evidence.masses import fading_doubt
 from dstheory_transfer.evidence.search import Evidence
 from dstheory_transfer.witnesses.familiarity import labelled_betas
-from dstheory_transfer.witnesses.guard import Ruling, rule_on
+from dstheory_transfer.witnesses.guard import CLEAR_SHIFT, Ruling, rule_on, shift_of
 from dstheory_transfer.witnesses.labels import LabelModel
 from dstheory_transfer.witnesses.resemblance import MOST_TYPICAL, Directions, Resemblance, domain_worth
 from dstheory_transfer.witnesses.sample import Sample, rare_classes, sparing
@@ -18,6 +18,7 @@ from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
 
 REASONS = ("kept", "unfamiliar", "contradicted", "misleading")
 KEPT, UNFAMILIAR, CONTRADICTED, MISLEADING = range(4)
+_AS_DOUBTFUL = 0.7
 
 
 class Case(NamedTuple):
@@ -114,6 +115,8 @@ class Jury:
         near, probed = neighbours(self._leading, self._leading, True), self._probe.votes(source.Z, source.y)
         tallies = self._tallies(from_target[:, jurors], near, probed)
         self._labels = LabelModel.fit(tallies, source.y, source.weights)
+        if self._labels.is_noisy and self._is_inherent(tallies, source, target):
+            self._labels = self._labels._replace(is_noisy=False)
         right = self._labels.right(tallies, source.y)
         least_right = self._labels.cuts(right, source.y, source.weights, rare)
         self._resemblance = Resemblance(Directions(source, target, count), source, near, right, count)
@@ -134,6 +137,20 @@ class Jury:
         self._space = Space(rows_at(sample.X, jurors), rows_at(X, survey.rows), X[[survey.middle]], survey.radius)
         Z, T = np.split(self._space.coordinates, [len(jurors)])
         return Sample(Z, sample.y[jurors], weights[jurors]), Sample(T, self._case.y_target[survey.rows], survey.weights)
+
+    def _is_inherent(self, tallies: np.ndarray, source: Sample, target: Sample) -> bool:
+        """Say whether the noise is only the task's own difficulty: the target is alike, and its labels as doubtful."""
+        count, target = len(self._case.classes), target.only(np.isin(target.y, source.y))
+        if not len(target.y) or shift_of(source, target, count) > CLEAR_SHIFT:
+            return False
+        near, probed = neighbours(target.Z[:, :LEADING_AXES], self._leading), self._probe.votes(target.Z, target.y)
+        # The target's evidence would vouch for its own rows, so neither side gets it.
+        sides = (
+            (source, tallies * np.array([0, 1, 1])[:, None, None]),
+            (target, self._tallies(np.zeros((count, len(target.y))), near, probed)),
+        )
+        theirs, ours = (np.average(1 - self._labels.right(said, rows.y), weights=rows.weights) for rows, said in sides)
+        return ours > _AS_DOUBTFUL * theirs
 
     def _try(self, source: Sample, target: Sample, noise: float, typical: np.ndarray) -> Ruling:
         shared = np.isin(target.y, source.y)

@@ -35,7 +35,7 @@ class Survey(NamedTuple):
     rows: np.ndarray  # positions, without copies, which would vouch for each other in every test
     weights: np.ndarray  # how many rows each stands for, relative to the others
     usual: float  # to the five nearest rows: the median of their mean
-    wide: float  # to the nearest row: the ninth decile
+    wide: float  # to the nearest row: the 98th percentile, and never the largest of several
     middle: int  # the position of a central row
     radius: float  # from that row: the upper quartile
 
@@ -61,5 +61,5 @@ class Survey(NamedTuple):
         radii = nearest[np.arange(len(nearest)), (found.sum(axis=1) - 1).clip(0) * 3 // 4]
         middle = int(np.argmax(radii <= radii.min() * (1 + 1e-9)))  # rounding must not break a tie
         rows, weights = rows[distinct], (weights[distinct] / weights[distinct].mean()).astype(np.float32)
-        wide = np.quantile(nearest[some, 0], 0.9)
+        wide = np.quantile(nearest[some, 0], 0.98, method="lower")
         return cls(rows, weights, float(usual), float(wide), int(rows[middle]), float(radii[middle]))
