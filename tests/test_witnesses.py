@@ -176,9 +176,9 @@ def test_a_replay_ends_where_the_descent_did(rng, classes, leniency):
 def test_folds_that_descend_together_hear_only_their_own_rows(rng):
     source, target = sample(rng, 300), sample(rng, 30, shift=1)
     heard, plan = folds_of(target.y, 3) != np.arange(3)[:, None], Plan(5, 1.4, 0.3)
-    for rows, kept, scores in zip(heard, *Descent(source, target, 3).after(plan, heard), strict=True):
-        (kept_alone,), (alone,) = Descent(source, target.only(rows), 3).after(plan, np.ones((1, rows.sum()), bool))
-        assert np.array_equal(kept, kept_alone)
+    for rows, theta, scores in zip(heard, *Descent(source, target, 3).after(plan, heard), strict=True):
+        (theta_alone,), (alone,) = Descent(source, target.only(rows), 3).after(plan, np.ones((1, rows.sum()), bool))
+        assert np.array_equal(theta >= 0, theta_alone >= 0)
         assert scores[:, rows] == pytest.approx(alone, abs=1e-3)
 
 

@@ -63,10 +63,12 @@ def _trial_scores(descent: Descent, source: Sample, target: Sample, count: int) 
     linear, local = np.zeros((2, count, len(folds)), np.float32)
     numbers = np.unique(folds)
     for group in np.array_split(numbers, 1 if count * len(source.y) * _FOLDS < _MOST_CELLS else len(numbers)):
-        for fold, kept, scores in zip(group, *descent.after(_TRIAL, folds != group[:, None]), strict=True):
+        for fold, theta, scores in zip(group, *descent.after(_TRIAL, folds != group[:, None]), strict=True):
             held_out = folds == fold
             linear[:, held_out] = scores[:, held_out]
-            local[:, held_out] = neighbours(T[held_out], Z[kept]).tally(source.y[kept], count)
+            # A dropped row moves away along an axis of its own, so that one near the cut changes little.
+            rows, moved = np.pad(T[held_out], ((0, 0), (0, 1))), np.c_[Z, 3 * theta.clip(max=0)]
+            local[:, held_out] = neighbours(rows, moved).tally(source.y, count)
     return [(descent.before(), linear), (neighbours(T, Z).tally(source.y, count), local)]
 
 

@@ -149,7 +149,7 @@ class Descent:
         return self._start[0][0] @ self._target.T
 
     def after(self, plan: Plan, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each run's kept rows, and their model's scores for the target rows."""
+        """Return each run's θ, and its kept rows' model's scores for the target rows."""
         theta, W, S, _ = self._descend(plan, heard)
         self._fit(W, S, (theta >= 0) * self._weights, 3)
-        return theta >= 0, _product(W, self._target.T)
+        return theta, _product(W, self._target.T)

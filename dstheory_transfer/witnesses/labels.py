@@ -70,7 +70,7 @@ class LabelModel(NamedTuple):
             cls(strengths / likelihood.units, priors, random * shares, False),
             likelihood.information(x),
         )
-        if x[-1] <= _SOME_ANGLE or (information < _INFORMATIVE and not apart):
+        if x[-1] <= _SOME_ANGLE or information < _INFORMATIVE:
             return model
         disputed = model._log_odds(tallies).argmax(axis=0) != y
         return model._replace(
