@@ -22,11 +22,16 @@ def target_shares(target_counts: np.ndarray, source_counts: np.ndarray) -> np.nd
     return softmax(fits) @ ((priors + target_counts) / (_TRUST + rows)[:, None])
 
 
+def _is_pairwise(model: Any) -> bool:
+    """Such margins are for pairs of classes."""
+    return any(name.endswith("decision_function_shape") and kind == "ovo" for name, kind in model.get_params().items())
+
+
 def log_ratios(model: Any, X: Any, classes: np.ndarray, trained_shares: np.ndarray) -> np.ndarray:
     """Return log p(class | x) / p(class) by the model: what it says of each row, without its class shares."""
     if hasattr(model, "predict_proba"):
         probabilities = model.predict_proba(X)
-    elif hasattr(model, "decision_function"):
+    elif hasattr(model, "decision_function") and not _is_pairwise(model):
         # A margin of ±1 is about ±2 in log-odds.
         margins = np.asarray(model.decision_function(X), float)
         probabilities = softmax(np.c_[-margins, margins] if margins.ndim == 1 else 2 * margins, axis=1)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -19,9 +20,9 @@ def check_scoring(scoring: Any) -> None:
 
 
 def folds_of(y: np.ndarray, count: int) -> np.ndarray:
-    """Deal each class's rows out in turn. Unlike ``StratifiedKFold``, this takes classes with one row."""
+    """Deal each class's rows out in turn, whatever its name. Unlike ``StratifiedKFold``, one row will do."""
     folds = np.empty(len(y), int)
-    folds[np.argsort(y, kind="stable")] = np.arange(len(y)) % count
+    folds[np.argsort(pd.factorize(y)[0], kind="stable")] = np.arange(len(y)) % count
     return folds
 
 

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.multiclass import OutputCodeClassifier
@@ -17,7 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -279,3 +280,16 @@ def test_bad_input_is_named(small, parameters, change, message):
     arguments = dict(zip(["X", "y", "sample_domain"], small, strict=True)) | change
     with pytest.raises(ValueError, match=message):
         TransferClassifier(**parameters).fit(**arguments)
+
+
+@pytest.mark.parametrize("classes", [3, 5])
+def test_margins_for_pairs_of_classes_are_not_read_as_scores(classes):
+    X, y = make_blobs(400, 6, centers=classes, random_state=0)
+    model = fit((X[:200], y[:200]), (X[200:240], y[200:240]), estimator=SVC(decision_function_shape="ovo"))
+    assert model.score(X[240:], y[240:]) > 0.95
+
+
+def test_the_names_of_the_classes_do_not_change_the_folds(rng):
+    (X, y), (T, t) = draw(rng, 300), draw(rng, 32)
+    ours, flipped = fit((X + 1, y), (T, t)), fit((X + 1, 1 - y), (T, 1 - t))
+    assert ours.predict_proba(T) == pytest.approx(flipped.predict_proba(T)[:, ::-1], abs=1e-3)

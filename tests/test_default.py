@@ -106,6 +106,7 @@ def assert_same(ours, expected, tolerance=1e-3):
 def assert_traceable(selection, y, rows):
     """Work out each row's scores and reason from its trees and its class's cuts alone."""
     cuts = selection.by_class().to_dict("index")
+    least = min(cut["beta"] for cut in cuts.values())
     for row in rows:
         tree, said, label = selection.explain(row), selection.witnesses(row), y[row]
         ignorance, beta, right = tree.mass.ignorance, cuts[label]["beta"], said["label"].mass[label]
@@ -114,7 +115,7 @@ def assert_traceable(selection, y, rows):
         useful, misleading = map(said["influence"].mass.plausibility, ("useful", "misleading"))
         useful /= useful + misleading
         worth = said["domain"].mass["useful"] if "domain" in said else 1
-        familiar = (1 - ignorance) / (1 - beta) if ignorance > beta else 1
+        familiar = (1 - ignorance) / (1 - least) if ignorance > least else 1
         standing = 0.8 + 0.19 * said["resemblance"].mass["typical"] + 0.01 * useful
         assert selection.reliability[row] == pytest.approx(familiar * worth * right * standing, abs=1e-5)
         grounds = [
@@ -724,3 +725,18 @@ def test_one_far_row_of_its_own_class_does_not_switch_selection_off():
     selection = task._replace(X=np.r_[task.X, task.X[[50]] + 1e7], y=np.r_[task.y, 7]).select()
     for reason in ("contradicted", "misleading"):
         assert dropped(selection, reason) > dropped(expected, reason) / 2
+
+
+@pytest.mark.parametrize("copied", [200, 900])
+def test_a_copy_does_not_vouch_for_a_wrong_label(copied):
+    task, rows = spoilt(drifted=0), np.r_[:900, :copied]
+    wrong = (task.y != clean().y)[rows]
+    assert task.source(rows).select().mask[wrong].mean() < task.select().mask[wrong[:900]].mean() + 0.1 < 0.4
+
+
+def test_a_class_that_is_kept_though_far_is_not_reliable():
+    task = clean()
+    task.X[task.y == 0] += 1000
+    selection = task.select()
+    assert selection.mask[task.y == 0].any()
+    assert selection.reliability[task.y == 0].max() < 0.01 < np.median(selection.reliability[task.y > 0])

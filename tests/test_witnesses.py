@@ -62,13 +62,13 @@ def test_neighbours_are_the_nearest_rows(rng, rows, are_among):
     among = sample(rng, rows).Z
     Z, own = (among, np.arange(rows)) if are_among else (sample(rng, 50).Z, None)
     expected = naive.neighbour_votes(Z, among, own, min(10, rows - 1 - are_among))
-    assert_same_votes(neighbours(Z, among, are_among), *expected, rows)
+    assert_same_votes(neighbours(Z, among, own), *expected, rows)
 
 
 @pytest.mark.parametrize("rows", [4001, 8003])
 def test_a_thinned_search_gives_no_row_a_vote_on_itself(rng, rows):
     Z = sample(rng, rows).Z
-    ours = neighbours(Z, Z, True)
+    ours = neighbours(Z, Z, np.arange(rows))
     assert not (ours.speakers == np.arange(rows)[:, None]).any()
     some = np.r_[:rows:37, rows - 1]
     pool = stratified(np.zeros(rows, int), 4000)[0]
@@ -79,7 +79,7 @@ def test_a_thinned_search_gives_no_row_a_vote_on_itself(rng, rows):
 @pytest.mark.parametrize("rows", [0, 1, 2, 40])
 def test_rows_that_cannot_be_told_apart_say_nothing(rows):
     Z = np.ones((rows, 3), "f4")
-    assert not neighbours(Z, Z, True).weights.any()
+    assert not neighbours(Z, Z, np.zeros(rows)).weights.any()
 
 
 def test_a_tally_adds_each_classs_weights():

@@ -18,6 +18,7 @@ _STEPS, _RATE = 20, 1.0
 _GAINS, _LENIENCIES = (0.5, 1.5), (0.8, 0.0)  # below the first gain, nothing is dropped
 _SAYS = 2, 2, 1  # of the pooled ridge model, the logistic model and the nearest rows
 _NOISE_CREDIT = 2.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
+_TWO_CLASSES = 0.3  # one boundary leaves little to gain, and a slight gain is mostly luck
 _SCARCE, _CAUTION = 0.2, 1.25  # the model would turn towards a scarce class's few rows, so the gain must be clear
 _TARGET_SHARE, _RIDGE = 0.3, 2.0
 _MOST_CELLS = 2**22
@@ -97,7 +98,7 @@ def rule_on(
         return float(np.average([gain(scoring, *pair, target.y, classes, weights) for pair in choices], weights=_SAYS))
 
     mean, scarce = mean_gain(), rare_classes(sizes, _SCARCE).any()
-    allowance = -_CAUTION if scarce else _NOISE_CREDIT * noise
+    allowance = -_CAUTION if scarce else _NOISE_CREDIT * noise - _TWO_CLASSES * (count == 2)
     if not (credit := mean + allowance) >= _GAINS[0]:
         return Ruling(shift, mean)
     if scoring is None and not scarce:  # no class pays for it, so a gain in plain accuracy may call for more

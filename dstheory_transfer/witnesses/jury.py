@@ -11,14 +11,14 @@ from dstheory_transfer.witnesses.familiarity import labelled_betas
 from dstheory_transfer.witnesses.guard import CLEAR_SHIFT, Ruling, rule_on, shift_of
 from dstheory_transfer.witnesses.labels import LabelModel
 from dstheory_transfer.witnesses.resemblance import MOST_TYPICAL, Directions, Resemblance, domain_worth
-from dstheory_transfer.witnesses.sample import Sample, rare_classes, sparing
+from dstheory_transfer.witnesses.sample import Sample, cells_of, rare_classes, sparing
 from dstheory_transfer.witnesses.space import LEADING_AXES, Space
 from dstheory_transfer.witnesses.survey import Survey
 from dstheory_transfer.witnesses.votes import Probe, Votes, neighbours
 
 REASONS = ("kept", "unfamiliar", "contradicted", "misleading")
 KEPT, UNFAMILIAR, CONTRADICTED, MISLEADING = range(4)
-_AS_DOUBTFUL = 0.7
+_AS_DOUBTFUL = 0.6
 
 
 class Case(NamedTuple):
@@ -67,6 +67,7 @@ class Terms(NamedTuple):
     jurors: np.ndarray  # the positions, in the sample, of the rows that may be neighbours
     labels: LabelModel
     betas: np.ndarray  # for each class
+    beta: float  # the least among the source's classes: a class that is kept though far is still not reliable
     least_right: np.ndarray  # for each class
     credits: np.ndarray  # for each class: the θ of a row without pulls
     worth: np.ndarray  # for each domain
@@ -85,7 +86,7 @@ class Terms(NamedTuple):
         betas, worth, useful = self.betas[y], self.worth[domains], self.useful(said, y)
         faults = [ignorance > betas, worth < 1, said.right < self.least_right[y], useful < 0]
         reasons = np.select(faults, [UNFAMILIAR, MISLEADING, CONTRADICTED, MISLEADING], KEPT).astype(np.int8)
-        familiar = np.divide(1 - ignorance, 1 - betas, out=np.ones(len(y)), where=faults[0])
+        familiar = np.divide(1 - ignorance, 1 - self.beta, out=np.ones(len(y)), where=ignorance > self.beta)
         return reasons, familiar * worth * said.right * (0.8 + 0.19 * expit(said.typical) + 0.01 * expit(useful))
 
 
@@ -112,7 +113,8 @@ class Jury:
                 source, target = self._seat(sample, weights, jurors)
         self._y, self._leading = source.y, source.Z[:, :LEADING_AXES]
         self._probe = Probe(self._space.coordinates, np.r_[source.y, target.y], count)
-        near, probed = neighbours(self._leading, self._leading, True), self._probe.votes(source.Z, source.y)
+        cells = cells_of(self._leading)
+        near, probed = neighbours(self._leading, self._leading, cells), self._probe.votes(source.Z, source.y, cells)
         tallies = self._tallies(from_target[:, jurors], near, probed)
         self._labels = LabelModel.fit(tallies, source.y, source.weights)
         if self._labels.is_noisy and self._is_inherent(tallies, source, target):
@@ -129,7 +131,17 @@ class Jury:
         if plan := ruling.plan:
             cuts = sparing(credits - plan.credit, self.testimony.lean[left], source.y[left], source.weights[left], rare)
             credits = np.minimum(-cuts, plan.most + MOST_TYPICAL)
-        self.terms = Terms(jurors, self._labels, betas, least_right, credits, worth, *ruling[:2], plan is not None)
+        self.terms = Terms(
+            jurors,
+            self._labels,
+            betas,
+            betas[case.counts > 0].min(),
+            least_right,
+            credits,
+            worth,
+            *ruling[:2],
+            plan is not None,
+        )
 
     def _seat(self, sample: Batch, weights: np.ndarray, jurors: np.ndarray) -> tuple[Sample, Sample]:
         """Fit the space to these rows and the target, and return both in it."""
@@ -149,8 +161,9 @@ class Jury:
             (source, tallies * np.array([0, 1, 1])[:, None, None]),
             (target, self._tallies(np.zeros((count, len(target.y))), near, probed)),
         )
-        theirs, ours = (np.average(1 - self._labels.right(said, rows.y), weights=rows.weights) for rows, said in sides)
-        return ours > _AS_DOUBTFUL * theirs
+        theirs, ours = (1 - self._labels.right(said, rows.y) for rows, said in sides)
+        least = np.average(ours, weights=target.weights) - ours.std() / np.sqrt(len(ours))
+        return least > _AS_DOUBTFUL * np.average(theirs, weights=source.weights)
 
     def _try(self, source: Sample, target: Sample, noise: float, typical: np.ndarray) -> Ruling:
         shared = np.isin(target.y, source.y)

@@ -78,5 +78,6 @@ def domain_worth(cosines: np.ndarray, votes: np.ndarray, source: Sample, domains
     # Distance does not count against a domain that a much smaller one could not replace.
     nearness = np.clip(heard / heard[best], np.minimum(sizes / sizes[best] / _REPLACEABLE, 1), 1)
     worth = np.maximum(agreement * nearness, 0)
-    clear = worth[best] - worth > _CLEAR * np.hypot(errors * nearness, errors[best])
+    luck = np.log2(count / 2) / 2  # the best of many domains leads by chance
+    clear = worth[best] - worth > (_CLEAR + luck) * np.hypot(errors * nearness, errors[best])
     return np.where(clear & (worth < _USELESS * worth[best]), worth / worth[best], 1)

@@ -50,3 +50,11 @@ def sparing(cuts: np.ndarray, scores: np.ndarray, y: np.ndarray, weights: np.nda
             # Where even the lowest row must stay, so must lower ones outside the sample.
             cuts[label] = min(cuts[label], scores[rows[first_kept]] if first_kept else -np.inf)
     return cuts
+
+
+def cells_of(Z: np.ndarray) -> np.ndarray:
+    """Number the rows so that equal ones, which rounding may have set a little apart, share a number."""
+    order = np.argsort(Z @ np.random.default_rng(0).standard_normal(Z.shape[1], np.float32))
+    cells = np.empty(len(Z), np.int32)
+    cells[order] = np.r_[0, np.cumsum(np.abs(np.diff(Z[order], axis=0)).max(axis=1) > 1e-6)]
+    return cells

@@ -79,23 +79,26 @@ def _lead(scores: np.ndarray, count: int) -> Votes:
     return Votes(places[:, :-1], values[:, :-1] - values[:, -1:])
 
 
-def neighbours(Z: np.ndarray, among: np.ndarray, are_among: bool = False) -> Votes:
-    """Return the votes of each row's nearest rows, which average at most 1. Rows that `are_among` skip themselves."""
+def neighbours(Z: np.ndarray, among: np.ndarray, cells: np.ndarray | None = None) -> Votes:
+    """Return the votes of each row's nearest rows, which average at most 1.
+
+    If Z is `among`, pass its `cells_of`: a row is not heard about itself, or about a copy, whose label may be one too.
+    """
     pool = stratified(np.zeros(len(among), int), _MOST_NEIGHBOURS)[0]
     among = among[pool]
-    count = max(0, min(_NEIGHBOURS, len(among) - 1 - are_among))
+    count = max(0, min(_NEIGHBOURS, len(among) - 1 - (cells is not None)))
     votes = Votes(np.empty((len(Z), count), np.int32), np.empty((len(Z), count), np.float32))
     if not count:
         return votes
     columns = _padded(np.vstack([among.T, -0.5 * np.square(among).sum(axis=1)]), 0)
     columns[-1, len(among) :] = -1e30
+    pool_cells = None if cells is None else np.resize(cells[pool], columns.shape[1])
     extended, block = with_ones(Z), max(32, _CACHE_CELLS // len(among))
     for start in range(0, len(Z), block):
         rows = slice(start, start + block)
         closeness = extended[rows] @ columns
-        if are_among:
-            own = np.arange(*np.searchsorted(pool, [start, start + block]))
-            closeness[pool[own] - start, own] = -1e30
+        if cells is not None:
+            np.putmask(closeness, cells[rows, None] == pool_cells, -1e30)
         votes.speakers[rows], votes.weights[rows] = _lead(closeness, count)
     votes.speakers[:] = pool[votes.speakers]
     votes.weights[:] /= votes.weights.mean(axis=1, keepdims=True) + 1e-4
@@ -119,12 +122,14 @@ class Probe:
         self._shares, self._inverse = Y.mean(axis=0), 1 / (np.square(Z).sum(axis=0) + _RIDGE)
         self._slopes, self._rows = self._inverse[:, None] * (Z.T @ Y), len(Z)
 
-    def votes(self, Z: np.ndarray, own: np.ndarray | None = None) -> Votes:
-        """Rows that the probe was fitted on pass their `own` labels, and get the leave-one-out prediction."""
+    def votes(self, Z: np.ndarray, own: np.ndarray | None = None, cells: np.ndarray | None = None) -> Votes:
+        """Rows that the probe was fitted on pass their `own` labels, and are left out, each with all of its cell."""
         scores = Z @ self._slopes + self._shares
         if own is not None:
             leverage = np.square(Z) @ self._inverse + np.float32(1 / self._rows)
-            scores[np.arange(len(Z)), own] -= leverage
-            scores /= 1 - leverage[:, None]
+            cells, count = np.arange(len(Z)) if cells is None else cells, scores.shape[1]
+            labels = np.bincount(cells * count + own, minlength=len(Z) * count).reshape(-1, count)[cells]
+            scores -= leverage[:, None] * labels
+            scores /= np.maximum(1 - leverage * labels.sum(axis=1), 0.05)[:, None]
         speakers, weights = _lead(_padded(scores, -1e30), min(_PROBED_CLASSES, scores.shape[1] - 1))
         return Votes(speakers, np.minimum(weights, _MOST_MARGIN))
