@@ -9,7 +9,6 @@ cross-validation share their matrix products.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 from sklearn.utils import gen_batches
 
 from dstheory_transfer.witnesses.labels import softmax
@@ -86,7 +85,7 @@ class Descent:
         self._judged = np.bincount(target.y, minlength=count) > 0
         self._ridge = _RIDGE * max(1, len(source.y) / _RIDGE_ROWS)
         W, S = np.zeros((1, count, Z.shape[1]), np.float32), np.zeros((1, *self._Y.shape), np.float32)
-        self._fit(W, S, self._weights[None], 10)
+        self._fit(W, S, softmax(S), self._weights[None], 10)
         self._start = W, S
 
     def _step(
@@ -111,11 +110,12 @@ class Descent:
         X += length * D
         ZX += length * ZD
 
-    def _fit(self, W: np.ndarray, S: np.ndarray, w: np.ndarray, steps: int) -> None:
-        """Improve the model W, and its scores S, for rows with the weights w."""
+    def _fit(self, W: np.ndarray, S: np.ndarray, P: np.ndarray, w: np.ndarray, steps: int) -> np.ndarray:
+        """Improve the model W, and its scores S, for rows with the weights w. Return the new P = softmax(S)."""
         for _ in range(steps):
-            P = softmax(S)
             self._step(W, S, w[:, None] * (self._Y - P), 0, P, w)
+            P = softmax(S)
+        return P
 
     def _descend(
         self, plan: Plan, heard: np.ndarray, head_start: Any = 0
@@ -126,10 +126,10 @@ class Descent:
         models, slopes = np.empty((2, plan.steps, *W.shape[1:]), np.float32)
         movable, said = self._judged[self._y], (heard * self._target_weights)[:, None]
         theta += head_start
+        P, halves = softmax(S), self._weights / 2
         for step in range(plan.steps):
-            w = expit(theta * (1 + _HARDENING * step / plan.steps)) * self._weights
-            self._fit(W, S, w, 1)
-            P = softmax(S)
+            w = (1 + np.tanh(theta * (0.5 + 0.5 * _HARDENING * step / plan.steps))) * halves  # σ, but faster
+            P = self._fit(W, S, P, w, 1)
             guesses = softmax(_SHARPNESS * _product(W, self._target.T) - _MARGIN * self._target_Y)
             G = _product(said * (self._target_Y - guesses), self._target)
             for _ in range(1 if step else 3):
@@ -151,5 +151,5 @@ class Descent:
     def after(self, plan: Plan, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each run's θ, and its kept rows' model's scores for the target rows."""
         theta, W, S, _ = self._descend(plan, heard)
-        self._fit(W, S, (theta >= 0) * self._weights, 3)
+        self._fit(W, S, softmax(S), (theta >= 0) * self._weights, 3)
         return theta, _product(W, self._target.T)

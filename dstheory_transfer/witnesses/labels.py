@@ -10,16 +10,17 @@ from dstheory_transfer.scoring import balanced_weights
 from dstheory_transfer.witnesses.sample import sparing
 
 _LEAST_ANGLE, _MOST_ANGLE = 0.01, 1.35  # Σ drawn is the square of its sine: from 1e-4 to 0.95
-_SOME_ANGLE = 1.01 * _LEAST_ANGLE
+_SOME_ANGLE, _NOTABLE_ANGLE = 0.03, 0.2  # 0.1% and 4%; under the second, one rough search is enough
 _INFORMATIVE = 20.0  # the log-likelihood by which witnesses must beat chance before they may contradict a label
 _CLEAR = 3.0  # the log-likelihood that noise must add, about p = 0.007
 _EXPLAINED = 0.7  # or else the share of disputed labels that it must account for
 _SURE, _UNSURE = 1.5, 0.4  # strengths to start from, for tallies of unit spread
+_WEAK = 0.3  # log-likelihood for each row; with stronger witnesses, both starts end alike
 _AS_GOOD = 0.98
 _APART = 0.25
 _RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
 _RIDGE = 0.03
-_ROUGH, _FINE = 0.1, 1e-3  # standard errors
+_ROUGH, _FINE = 0.2, 1e-3  # standard errors
 _ALIKE = 6.0  # pulls the classes' noise rates together, in logarithms
 
 
@@ -60,10 +61,10 @@ class LabelModel(NamedTuple):
         """
         likelihood, apart = _Likelihood(tallies, y, weights), _lie_apart(tallies, y)
         x = likelihood.best_from(_SURE)
-        if not apart or x[-1] <= _SOME_ANGLE:
+        if x[-1] > _NOTABLE_ANGLE and not apart and likelihood.information(x) < _WEAK * len(y):
             calm, noisy = sorted([x, likelihood.best_from(_UNSURE)], key=lambda x: x[-1])
             x = noisy if likelihood.information(noisy) > _AS_GOOD * likelihood.information(calm) else calm
-        if x[-1] > _SOME_ANGLE and not apart:
+        if x[-1] > _NOTABLE_ANGLE and not apart:
             x = likelihood.refined(x)
         strengths, priors, _, shares, random = likelihood.parts(x)
         model, information = (

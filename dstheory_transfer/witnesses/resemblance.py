@@ -1,6 +1,7 @@
 """Whether a row, or a whole domain, looks as the target's rows of its class do."""
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
 from dstheory_transfer.scoring import balanced_weights
 from dstheory_transfer.witnesses.sample import Sample
@@ -13,7 +14,7 @@ _CLEAR = 3.0  # standard errors
 
 
 def _unit_rows(Z: np.ndarray) -> np.ndarray:
-    return Z / (np.linalg.norm(Z, axis=1, keepdims=True) + 1e-6)
+    return Z / (row_norms(Z)[:, None] + 1e-6)
 
 
 class Directions:
@@ -26,7 +27,8 @@ class Directions:
 
     def cosines(self, Z: np.ndarray) -> np.ndarray:
         """Return an array of classes by rows."""
-        return self._classes @ _unit_rows(Z - self._middle).T
+        Z = Z - self._middle
+        return self._classes @ Z.T / (row_norms(Z) + 1e-6)
 
 
 class Resemblance:

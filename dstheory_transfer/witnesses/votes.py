@@ -65,6 +65,15 @@ def find_highest(scores: np.ndarray, values: np.ndarray, places: np.ndarray) -> 
                         _insert(best, where, row[j], j)
 
 
+@jit()
+def _silence(scores: np.ndarray, cells: np.ndarray, sorted_cells: np.ndarray, columns: np.ndarray) -> None:
+    """Give the lowest score to the `columns` whose cell is the row's own."""
+    for r in range(len(scores)):
+        j = np.searchsorted(sorted_cells, cells[r])
+        while j < len(columns) and sorted_cells[j] == cells[r]:
+            scores[r, columns[j]], j = -1e30, j + 1
+
+
 def _padded(M: np.ndarray, filler: float) -> np.ndarray:
     """Return float32 with columns added to fill whole vectors."""
     out = np.full((len(M), M.shape[1] + -M.shape[1] % LANES), filler, np.float32)
@@ -92,13 +101,13 @@ def neighbours(Z: np.ndarray, among: np.ndarray, cells: np.ndarray | None = None
         return votes
     columns = _padded(np.vstack([among.T, -0.5 * np.square(among).sum(axis=1)]), 0)
     columns[-1, len(among) :] = -1e30
-    pool_cells = None if cells is None else np.resize(cells[pool], columns.shape[1])
+    by_cell = np.arange(0) if cells is None else np.argsort(cells[pool])
     extended, block = with_ones(Z), max(32, _CACHE_CELLS // len(among))
     for start in range(0, len(Z), block):
         rows = slice(start, start + block)
         closeness = extended[rows] @ columns
         if cells is not None:
-            np.putmask(closeness, cells[rows, None] == pool_cells, -1e30)
+            _silence(closeness, cells[rows], cells[pool[by_cell]], by_cell)
         votes.speakers[rows], votes.weights[rows] = _lead(closeness, count)
     votes.speakers[:] = pool[votes.speakers]
     votes.weights[:] /= votes.weights.mean(axis=1, keepdims=True) + 1e-4
