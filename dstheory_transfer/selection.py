@@ -125,7 +125,7 @@ class Selection:
         ``"influence"``
             On *useful* and *misleading*. The row is misleading if that has the larger mass.
         ``"resemblance"``
-            On *typical* and *atypical*. It ranks rows, and drops none.
+            On *typical* and *atypical*. It ranks rows, and is one term of their influence.
         ``"domain"``
             Only for a row of a useless domain, which is dropped as misleading.
         ``"last of its class"``

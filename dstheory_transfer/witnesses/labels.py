@@ -16,8 +16,8 @@ _CLEAR = 3.0  # the log-likelihood that noise must add, about p = 0.007
 _EXPLAINED = 0.7  # or else the share of disputed labels that it must account for
 _SURE, _UNSURE = 1.5, 0.4  # strengths to start from, for tallies of unit spread
 _WEAK = 0.3  # log-likelihood for each row; with stronger witnesses, both starts end alike
-_AS_GOOD = 0.98
-_APART = 0.25
+_AS_GOOD = 0.98  # of the other reading's log-likelihood beyond chance
+_APART = 0.25  # of the rate at which labels are disputed
 _RIGHT_ENOUGH = 0.3  # under ½, since a correct row that is hard to believe teaches more than a wrong one harms
 _RIDGE = 0.03
 _ROUGH, _FINE = 0.2, 1e-3  # standard errors
@@ -67,10 +67,8 @@ class LabelModel(NamedTuple):
         if x[-1] > _NOTABLE_ANGLE and not apart:
             x = likelihood.refined(x)
         strengths, priors, _, shares, random = likelihood.parts(x)
-        model, information = (
-            cls(strengths / likelihood.units, priors, random * shares, False),
-            likelihood.information(x),
-        )
+        model = cls(strengths / likelihood.units, priors, random * shares, False)
+        information = likelihood.information(x)
         if x[-1] <= _SOME_ANGLE or information < _INFORMATIVE:
             return model
         disputed = model._log_odds(tallies).argmax(axis=0) != y
