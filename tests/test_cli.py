@@ -399,7 +399,7 @@ def test_unusable_labels_are_refused_with_a_way_out_that_works(library, refused,
     ],
 )
 @pytest.mark.parametrize("array_is_target", [True, False])
-def test_labels_match_however_a_reader_typed_them(in_array, in_table, array_is_target):
+def test_labels_match_however_a_reader_typed_them(in_array, in_table, array_is_target, capsys):
     """Each file's last row is of a class that the other lacks."""
     (X_target, y_target), (X, y) = (
         (frame[COLUMNS].to_numpy(), np.r_[frame["label"][:-1] == "dög", 2]) for frame in (KNOWN, NOISY)
@@ -413,6 +413,7 @@ def test_labels_match_however_a_reader_typed_them(in_array, in_table, array_is_t
         names.append("array.npz" if is_array else "table.csv")
     assert by_default(names[1], target=names[0]) == 0
     assert_scores_of(ReliableInstanceSelector().fit(X_target, y_target).select(X, np.where(y == 2, 3, y)))
+    assert "the target has no class" in capsys.readouterr().err
 
 
 def test_arrays_may_tell_classes_apart_by_letter_case(library):

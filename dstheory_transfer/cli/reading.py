@@ -70,8 +70,7 @@ class Reader:
                 self.notes.append(f"{domain}: it has no labels under {self.label!r}, so ignorance alone judges it")
             return None
         try:
-            y = file.labels(file.label)
-            return self._classes.of_source(y) if decide else y
+            y = self._classes.of_source(file.labels(file.label)) if decide else file.labels(file.label)
         except ValueError as error:
             if decide:
                 raise ValueError(
@@ -79,6 +78,9 @@ class Reader:
                 ) from None
             self.notes.append(f"{domain}: every row is scored, but the labels are not used: {error}")
             return None
+        if decide and (unknown := sorted(set(y) - set(self.y))):
+            self.notes.append(f"{domain}: the target has no class {listing(unknown)}; check the spelling")
+        return y
 
     def _scaled(self, X: np.ndarray) -> np.ndarray:
         return _unit_length(X) if self._normalize else X
