@@ -149,7 +149,7 @@ def test_the_chance_of_a_right_label_is_bayes_rule(rng):
 def test_a_pull_is_the_slope_of_the_targets_loss_under_an_exact_refit(rng, classes):
     source, target = sample(rng, 90, classes), sample(rng, 30, classes, shift=1)
     record = Descent(source, target, classes).record(Plan(steps=10, rate=0, leniency=0))
-    last = record._replace(models=record.models[-1:], slopes=record.slopes[-1:] / 100, rate=1)  # too short to clip
+    last = record._replace(models=record.models[-1:], slopes=record.slopes[-1:] / 100, plan=Plan(1, 1, 0))  # no clip
     towards, away = last.pulls(source.Z, source.y).T
     (Z, Y), (T, U) = ((np.c_[s.Z - record.middle, s.weights], np.eye(classes)[s.y]) for s in (source, target))
 
@@ -165,7 +165,7 @@ def test_a_pull_is_the_slope_of_the_targets_loss_under_an_exact_refit(rng, class
 @pytest.mark.parametrize("leniency", [0, 0.5])
 def test_a_replay_ends_where_the_descent_did(rng, classes, leniency):
     source, target = sample(rng, 2000, classes, weighted=True), sample(rng, 30, min(classes, 3), shift=1)
-    plan = Plan(20, 0.8, leniency)
+    plan = Plan(20, 0.8, leniency, 1 if leniency else 0.4)
     (theta,), _, _, record = Descent(source, target, classes)._descend(plan, np.ones((1, 30), bool))
     towards, away = record.pulls(source.Z, source.y).T
     assert plan.credit + towards - away == pytest.approx(theta, abs=1e-3)

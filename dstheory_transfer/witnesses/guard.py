@@ -16,6 +16,7 @@ CLEAR_SHIFT = 3.0  # standard errors
 _FOLDS, _TRIAL = 3, Plan(steps=5, rate=1.4, leniency=0.3)
 _STEPS, _RATE = 20, 1.0
 _GAINS, _LENIENCIES = (0.5, 1.5), (0.8, 0.0)  # below the first gain, nothing is dropped
+_STRICT = 0.4  # where the gain is clear, a row that pulls both ways goes too
 _SAYS = 2, 2, 1  # of the pooled ridge model, the logistic model and the nearest rows
 _NOISE_CREDIT = 2.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
 _TWO_CLASSES = 0.3  # one boundary leaves little to gain, and a slight gain is mostly luck
@@ -99,10 +100,12 @@ def rule_on(
 
     mean, scarce = mean_gain(), rare_classes(sizes, _SCARCE).any()
     allowance = -_CAUTION if scarce else _NOISE_CREDIT * noise - _TWO_CLASSES * (count == 2)
-    if not (credit := mean + allowance) >= _GAINS[0]:
-        return Ruling(shift, mean)
-    if scoring is None and not scarce:  # no class pays for it, so a gain in plain accuracy may call for more
+    credit = mean + allowance
+    if credit > 0 and scoring is None and not scarce:  # no class pays, so a gain in plain accuracy may call for more
         credit = max(credit, mean_gain(target.weights / target.weights.sum()) + allowance)
+    if not credit >= _GAINS[0]:
+        return Ruling(shift, mean)
     # In whole fifths, or the rounding that tips one row of a fold would move every verdict.
-    plan = Plan(_STEPS, _RATE, math.floor(5 * np.interp(credit, _GAINS, _LENIENCIES) + 0.4) / 5)
+    leniency = math.floor(5 * np.interp(credit, _GAINS, _LENIENCIES) + 0.4) / 5
+    plan = Plan(_STEPS, _RATE, leniency, 1.0 if leniency else _STRICT)
     return Ruling(shift, mean, plan, descent.record(plan, typical))

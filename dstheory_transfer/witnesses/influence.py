@@ -27,6 +27,12 @@ class Plan(NamedTuple):
     steps: int
     rate: float
     leniency: float  # added to every pull, so that only a row that keeps pulling away is dropped
+    reward: float = 1.0  # what a pull towards the target counts, where one away from it counts 1
+
+    def moves(self, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return what these pulls, in mean pulls, add to θ, and what they take from it."""
+        towards, away = (self.rate * np.clip(side, 0, _LONGEST_PULL) for side in (pulls, -pulls))
+        return self.reward * towards, away
 
     @property
     def credit(self) -> float:
@@ -56,7 +62,7 @@ class Record(NamedTuple):
     models: np.ndarray  # W at each step
     slopes: np.ndarray  # V at each step, in mean pulls
     middle: np.ndarray
-    rate: float
+    plan: Plan
     judged: np.ndarray  # for each class, whether the target has it
 
     def pulls(self, Z: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -65,8 +71,8 @@ class Record(NamedTuple):
         for rows in gen_batches(len(y), max(64, _CACHE_CELLS // self.models[..., 0].size)):
             columns = with_ones(Z[rows] - self.middle).T
             pulls = _pulls(softmax(_product(self.models, columns)), _product(self.slopes, columns), y[rows])
-            out[rows] = np.transpose([np.clip(side, 0, _LONGEST_PULL).sum(axis=0) for side in (pulls, -pulls)])
-        return out * (self.rate * self.judged[y, None]).astype(np.float32)
+            out[rows] = np.sum(self.plan.moves(pulls), axis=1).T
+        return out * self.judged[y, None]
 
 
 class Descent:
@@ -136,9 +142,10 @@ class Descent:
                 self._step(V, U, w[:, None] * P * (np.einsum("bcn,bcn->bn", P, U)[:, None] - U), G, P, w)
             pulls = _pulls(P, U, self._y) * movable
             unit = np.abs(pulls) @ self._weights / (self._weights @ movable) + 1e-30
-            theta += plan.rate * (np.clip(pulls / unit[:, None], -_LONGEST_PULL, _LONGEST_PULL) + plan.leniency)
+            towards, away = plan.moves(pulls / unit[:, None])
+            theta += towards - away + plan.rate * plan.leniency
             models[step], slopes[step] = W[0], V[0] / unit[0]
-        return theta, W, S, Record(models, slopes, self._middle, plan.rate, self._judged)
+        return theta, W, S, Record(models, slopes, self._middle, plan, self._judged)
 
     def record(self, plan: Plan, head_start: Any = 0) -> Record:
         """`head_start` is added to each row's first θ."""
