@@ -16,7 +16,7 @@ CLEAR_SHIFT = 3.0  # standard errors
 _FOLDS, _TRIAL = 3, Plan(steps=5, rate=1.4, leniency=0.3)
 _STEPS, _RATE = 20, 1.0
 _GAINS, _LENIENCIES = (0.5, 1.5), (0.8, 0.0)  # below the first gain, nothing is dropped
-_STRICT = 0.4  # where the gain is clear, a row that pulls both ways goes too
+_SURE_GAIN, _STRICT = 2.5, 0.4  # where the gain is sure, a row that pulls both ways goes too
 _SAYS = 2, 2, 1  # of the pooled ridge model, the logistic model and the nearest rows
 _NOISE_CREDIT = 2.0  # standard errors for each unit of label noise: the wrong labels that are left are worth dropping
 _TWO_CLASSES = 0.3  # one boundary leaves little to gain, and a slight gain is mostly luck
@@ -107,5 +107,5 @@ def rule_on(
         return Ruling(shift, mean)
     # In whole fifths, or the rounding that tips one row of a fold would move every verdict.
     leniency = math.floor(5 * np.interp(credit, _GAINS, _LENIENCIES) + 0.4) / 5
-    plan = Plan(_STEPS, _RATE, leniency, 1.0 if leniency else _STRICT)
+    plan = Plan(_STEPS, _RATE, leniency, _STRICT if credit > _SURE_GAIN else 1.0)
     return Ruling(shift, mean, plan, descent.record(plan, typical))
