@@ -1,4 +1,4 @@
-"""The protocol of quality.py on data that the default rule was not tuned on: two tables, and TF-IDF text.
+"""The protocol of quality.py on other kinds of data: two tables, and TF-IDF text.
 
     python other_data.py [the options of quality.py]
 
