@@ -28,7 +28,6 @@ _MOST_CELLS = 2**22
 class Ruling(NamedTuple):
     shift: float
     gain: float  # NaN where the shift did not call for a trial
-    plan: Plan | None = None
     record: Record | None = None
 
 
@@ -81,7 +80,7 @@ def _soft_choices(scores: np.ndarray) -> np.ndarray:
 
 
 def rule_on(
-    source: Sample, target: Sample, classes: np.ndarray, noise: float, scoring: Any, typical: Any = 0
+    source: Sample, target: Sample, classes: np.ndarray, noise: float, scoring: Any, typical: np.ndarray
 ) -> Ruling:
     """Both samples hold only classes that the source has. `typical` has seen every target row, so folds go without."""
     count = len(classes)
@@ -108,4 +107,4 @@ def rule_on(
     # In whole fifths, or the rounding that tips one row of a fold would move every verdict.
     leniency = math.floor(5 * np.interp(credit, _GAINS, _LENIENCIES) + 0.4) / 5
     plan = Plan(_STEPS, _RATE, leniency, _STRICT if credit > _SURE_GAIN else 1.0)
-    return Ruling(shift, mean, plan, descent.record(plan, typical))
+    return Ruling(shift, mean, descent.record(plan, typical))

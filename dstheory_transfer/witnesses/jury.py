@@ -124,11 +124,12 @@ class Jury:
         self._resemblance = Resemblance(Directions(source, target, count), source, near, right, count)
         left = (right >= least_right[source.y]) & (sample.evidence.ignorance[jurors] <= betas[source.y])
         noise = self._labels.is_noisy * (1 - np.average(right, weights=source.weights))
-        ruling = self._try(source.only(left), target, noise, self._resemblance.log_odds(source.Z, source.y, near)[left])
-        self._record = ruling.record
-        self.testimony = self._testify(source.Z, source.y, near, probed, right)
+        typical = self._resemblance.log_odds(source.Z, source.y, near)
+        shift, gain, self._record = self._try(source.only(left), target, noise, typical[left])
+        self.testimony = self._testify(source.Z, source.y, near, probed, right, typical)
         credits = np.zeros(count)
-        if plan := ruling.plan:
+        if self._record is not None:
+            plan = self._record.plan
             cuts = sparing(credits - plan.credit, self.testimony.lean[left], source.y[left], source.weights[left], rare)
             credits = np.minimum(-cuts, plan.most + MOST_TYPICAL)
         self.terms = Terms(
@@ -139,8 +140,9 @@ class Jury:
             least_right,
             credits,
             worth,
-            *ruling[:2],
-            plan is not None,
+            shift,
+            gain,
+            self._record is not None,
         )
 
     def _seat(self, sample: Batch, weights: np.ndarray, jurors: np.ndarray) -> tuple[Sample, Sample]:
@@ -175,9 +177,10 @@ class Jury:
         count = len(from_target)
         return np.stack([from_target, near.tally(self._y, count), probed.tally(np.arange(count), count)])
 
-    def _testify(self, Z: np.ndarray, y: np.ndarray, near: Votes, probed: Votes, right: np.ndarray) -> Testimony:
+    def _testify(
+        self, Z: np.ndarray, y: np.ndarray, near: Votes, probed: Votes, right: np.ndarray, typical: np.ndarray
+    ) -> Testimony:
         pulls = np.zeros((len(y), 2), np.float32) if self._record is None else self._record.pulls(Z, y)
-        typical = self._resemblance.log_odds(Z, y, near)
         return Testimony(
             near.speakers.astype(np.uint16),
             near.weights,
@@ -194,7 +197,7 @@ class Jury:
         near, probed = neighbours(Z[:, :LEADING_AXES], self._leading), self._probe.votes(Z)
         from_target = target_votes(batch.evidence).tally(self._case.y_target, len(self._case.classes))
         right = self._labels.right(self._tallies(from_target, near, probed), batch.y)
-        return self._testify(Z, batch.y, near, probed, right)
+        return self._testify(Z, batch.y, near, probed, right, self._resemblance.log_odds(Z, batch.y, near))
 
 
 def rows_at(X: Any, rows: np.ndarray) -> Any:
