@@ -37,6 +37,7 @@ LAYERS = [
     "dstheory_transfer.witnesses",
     "dstheory_transfer.misgivings dstheory_transfer.selection dstheory_transfer.selector",
     "dstheory_transfer.calibration dstheory_transfer.weighting",
+    "dstheory_transfer.blending",
     "dstheory_transfer.classifier",
     "dstheory_transfer",
     "dstheory_transfer.inputs",
