@@ -37,9 +37,14 @@ def log_ratios(model: Any, X: Any, classes: np.ndarray, trained_shares: np.ndarr
         probabilities = softmax(np.c_[-margins, margins] if margins.ndim == 1 else 2 * margins, axis=1)
     else:
         probabilities = model.predict(X)[:, None] == model.classes_
-    columns, ratios = np.searchsorted(classes, model.classes_), np.zeros((len(probabilities), len(classes)))
-    ratios[:, columns] = probabilities / trained_shares[columns]
-    return np.log(ratios + _LEAST_RATIO)
+    whole = np.zeros((len(probabilities), len(classes)))
+    whole[:, np.searchsorted(classes, model.classes_)] = probabilities
+    return without_shares(whole, trained_shares)
+
+
+def without_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return log p(class | x) / p(class). A class without a share is all but ruled out."""
+    return np.log(np.divide(probabilities, shares, out=np.zeros(probabilities.shape), where=shares > 0) + _LEAST_RATIO)
 
 
 class Calibration(NamedTuple):

@@ -21,10 +21,13 @@ class Blend(NamedTuple):
     ) -> np.ndarray:
         """Return each source row's weight, where a target row has 1. The classes are brought towards `shares`."""
         weights = kept + self.misleading * misleading
-        total = min(self.total * target_rows, weights.sum())
-        counts = np.bincount(y, weights, len(shares))
-        factors = np.divide(total * shares, counts, out=np.zeros(len(shares)), where=counts > 0)
-        return weights * factors.clip(max=1)[y]
+        return weights * class_weights(self.total * target_rows, np.bincount(y, weights, len(shares)), shares)[y]
+
+
+def class_weights(total: float, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the weight of a row of each class, at most 1, that divides `total` among the classes by `shares`."""
+    wanted = min(total, counts.sum()) * shares
+    return np.divide(wanted, counts, out=np.zeros(len(shares)), where=counts > 0).clip(max=1)
 
 
 def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> Any:

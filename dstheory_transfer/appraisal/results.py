@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-VERDICTS = ("gain", "unclear", "not worth it", "target suffices", "too few rows", "no labels")
+VERDICTS = ("gain", "unclear", "not worth it", "target suffices", "no signal", "too few rows", "no labels")
 
 
 class Rows(NamedTuple):

@@ -1,0 +1,68 @@
+"""Split the target into folds, so that no held-out row has a copy or a row of its group among the training rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from dstheory_transfer.appraisal.results import Rows
+from dstheory_transfer.scoring import folds_of
+
+FOLDS = 4
+_BY_CHANCE = 0.01  # the copies that a row may be expected to have, before its copies mean nothing
+
+
+def copies_of(X: Any) -> np.ndarray:
+    """Give equal rows one number, unless their values are so common that independent columns would repeat them too."""
+    A, count = sparse.csr_array(X, dtype=float, copy=True), X.shape[0]
+    A.sum_duplicates()
+    A.eliminate_zeros()
+
+    def row_sums(cells: np.ndarray) -> np.ndarray:
+        return np.diff(np.r_[cells.dtype.type(0), cells.cumsum()][A.indptr])
+
+    cells = pd.util.hash_array(pd.util.hash_array(A.data) + A.indices.astype(np.uint64))
+    numbers, distinct = pd.factorize(row_sums(cells))
+    if len(distinct) == count:
+        return numbers
+    values, columns = pd.factorize(cells)[0], pd.factorize(A.indices)[0]
+    zeros = np.log((count - np.bincount(columns)).clip(min=1) / count)
+    chance = zeros.sum() + row_sums(np.log(np.bincount(values) / count)[values] - zeros[columns])
+    return np.where(chance > np.log(_BY_CHANCE / count), count + np.arange(count), numbers)
+
+
+def ties_of(target: Rows, source: Rows, X: Any) -> np.ndarray:
+    """Return two numbers for each row of X, target first: one that its copies share, and one that its group does."""
+    named = [np.full(len(side.y), None) if side.groups is None else side.groups for side in (target, source)]
+    groups, count = pd.factorize(np.concatenate(named, dtype=object))[0], X.shape[0]
+    return np.c_[copies_of(X), 2 * count + np.where(groups < 0, count + np.arange(count), groups)]
+
+
+def dealt(units: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
+    """Deal whole units out to `count` hands, each class's in turn and the largest first. Return each row's hand."""
+    _, first, units, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    order, hands = np.argsort(-sizes, kind="stable"), np.empty(len(sizes), int)
+    hands[order] = folds_of(y[first[order]], count)
+    return hands[units]
+
+
+class Folds:
+    """A unit is a set of target rows that groups and copies tie together. `held` lists the rows that get scored."""
+
+    def __init__(self, ties: np.ndarray, y: np.ndarray) -> None:
+        self._ties, ours = ties, ties[: len(y)]
+        links = sparse.coo_array((np.ones(len(y)), tuple(ours.T)), shape=(ours.max() + 1,) * 2)
+        units = connected_components(links, directed=False)[1][ours[:, 0]]
+        # A class in one unit is not scored, since the model that met it would never have seen it in the target.
+        spread = np.bincount(np.unique(np.c_[y, units], axis=0)[:, 0])
+        self.held = np.flatnonzero(spread[y] > 1)
+        self.units = pd.factorize(units[self.held])[0]
+        self.numbers = dealt(self.units, y[self.held], FOLDS)
+        self._of_row = pd.Series(self.numbers).groupby(units[self.held]).first().reindex(units).to_numpy()
+
+    def training(self, folds: tuple[int, ...]) -> np.ndarray:
+        """Flag the rows of both sides that may be trained on while these folds are held out."""
+        out = self._ties[np.flatnonzero(np.isin(self._of_row, folds))]
+        return ~np.isin(self._ties, out).any(axis=1)
