@@ -1,30 +1,90 @@
 """What every kind of input file offers."""
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+
+from dstheory.errors import listing
+
+Write = Callable[[pa.Table, np.ndarray], None]
+
+BATCH_BYTES = 2**23
+NO_ROWS = "there is a header but no rows"
+_INDEX = re.compile(r"unnamed: \d+(\.\d+)*|__index_level_\d+__")  # how pandas heads a row index
+
+
+class Options(NamedTuple):
+    """What the user may say about files. A format ignores what does not concern it."""
+
+    encoding: str | None
+    sheet: str | None
 
 
 class InputFile(ABC):
-    """A file that has been read."""
+    """A table in a file, to be read in batches as often as needed."""
 
-    names: list[str]  # of all columns or arrays
-    features: list[str] | None = None  # the names of the feature columns, if the format has names
-    label: str | None = None  # the name under which the labels stand, if there are any
+    names: list[str]
+    index_names: list[str]  # those of `names` that are a row index, or that have no name in the file
+    as_is = False  # whether the features are an array, to be used without preparation
+
+    def __init__(self, path: Path, stem: str, ending: str, options: Options) -> None:
+        self.path, self.stem = path, stem
+        self.ending = ending  # of the file that `writer` makes
+        self.notes: list[str] = []  # the end of a large CSV file adds its own once it has been read
+        self._open(options)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """Yield all rows in order, in tables of one schema, of which none is empty."""
+        columns = self.names if columns is None else list(dict.fromkeys(columns))
+        if unknown := sorted(set(columns) - set(self.names)):
+            raise ValueError(f"there is no column {listing(unknown)}, only [{listing(self.names)}]")
+        rows = 0
+        for table in self._read(columns or self.names[:1]):
+            if table.num_rows:
+                rows += table.num_rows
+                yield table.select(columns)
+        if not rows:
+            raise ValueError(NO_ROWS)
 
     @abstractmethod
-    def __init__(self, path: Path, label: str | None, ignore: Sequence[str]) -> None: ...
+    def writer(self, path: Path) -> AbstractContextManager[Write]:
+        """Give `write(table, mask)`, which takes consecutive slices of `batches()` and saves the flagged rows."""
 
     @abstractmethod
-    def numbers(self, features: Sequence[str] | None = None) -> np.ndarray:
-        """Return the finite features. A format with names gives the columns `features`, in that order."""
+    def _open(self, options: Options) -> None:
+        """Learn how the file is laid out, and call `_name_columns`."""
 
     @abstractmethod
-    def labels(self, label: str) -> np.ndarray:
-        """Return the valid class labels that stand under this name."""
+    def _read(self, columns: list[str]) -> Iterator[pa.Table]:
+        """Yield tables with at least these columns."""
 
-    @abstractmethod
-    def write(self, mask: np.ndarray, path: Path) -> None:
-        """Write the flagged rows, whole and with their values as they were."""
+    def _name_columns(self, header: Sequence[str], index: Sequence[str] = ()) -> None:
+        self.names, self.index_names = [], []
+        seen: dict[str, str] = {}
+        for position, name in enumerate(header):
+            if not name.strip():
+                name = f"Unnamed: {position}"
+                while name in header:  # pandas saved its index twice
+                    name += ".1"
+            key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+            if key in seen:
+                also = "" if seen[key] == name else f", once as {seen[key]!r}"
+                raise ValueError(f"the column {name!r} stands twice{also}")
+            seen[key] = name
+            self.names.append(name)
+            if name in index or _INDEX.fullmatch(key):
+                self.index_names.append(name)
+
+    def _note(self, *notes: str) -> None:
+        self.notes += [note for note in notes if note not in self.notes]
+
+
+def damaged(kind: str, error: Exception) -> ValueError:
+    return ValueError(f"this is no {kind} file, or it is cut short or damaged ({' '.join(str(error).split())})")

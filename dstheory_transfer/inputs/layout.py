@@ -1,0 +1,110 @@
+"""Find the table in a sheet or a CSV file: the titles above it, its header if it has one, and a footer below it."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from reprlib import repr as brief
+from statistics import median_high
+from typing import NamedTuple
+
+from dstheory.errors import listing
+
+Rows = Sequence[Sequence[str]]
+
+HEAD_ROWS = 100  # the header is sought among these
+_VALUE = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_GAP = re.compile(r"[-?.]*|n/?a|nan|null|none|[-+]?inf|#\S+[!?]|#n/a", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+
+
+class Top(NamedTuple):
+    row: int  # of the header, or else of the first data
+    has_header: bool
+    names: list[str]
+    notes: list[str]
+
+
+def is_blank(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def find_top(rows: Rows) -> Top:
+    """Take the first rows that are not blank, and say where the table starts."""
+    head = [[cell.strip() for cell in cells] for cells in rows]
+    filled = [sum(map(bool, cells)) for cells in head]
+    usual = median_high(filled)
+    row = next(i for i, count in enumerate(filled) if 2 * count > usual)
+    # That may still be a title, if a fuller row of names follows.
+    for i in range(row + 1, len(head)):
+        if filled[i] > max(filled[:i]) and not any(map(_VALUE.fullmatch, head[i])) and _names_numbers(head[i:]):
+            row = i
+    first = head[row]
+    if not _is_header(head[row:]):
+        while row and len(head[row - 1]) == len(first) and any(map(_VALUE.fullmatch, head[row - 1])):
+            row -= 1  # no title, but a row with gaps
+        names = [str(i + 1) for i in range(len(first))]
+        return Top(row, False, names, [f"there is no header, so the columns are named 1 to {len(names)}"])
+    numbers = list(filter(_VALUE.fullmatch, first))
+    sure = _names_numbers(head[row:]) and (not numbers or _count_up(numbers))
+    doubt = f"the first row, [{listing([cell[:30] for cell in first], 5)}], is taken for the header"
+    return Top(row, True, list(rows[row]), [] if sure else [doubt])
+
+
+def _is_word(cell: str) -> bool:
+    return not _VALUE.fullmatch(cell) and not _GAP.fullmatch(cell)
+
+
+def _below(rows: Rows, column: int) -> list[str]:
+    return [cells[column] for cells in rows[1:] if column < len(cells) and not _GAP.fullmatch(cells[column])]
+
+
+def _names_numbers(rows: Rows) -> bool:
+    """Does a word in the first row stand over a column of numbers?"""
+    columns = (_below(rows, i) for i, cell in enumerate(rows[0]) if _is_word(cell))
+    return any(2 * sum(map(_is_word, cells)) < len(cells) for cells in columns)
+
+
+def _count_up(numbers: list[str]) -> bool:
+    """Are these the names that pandas, or this package, gives to columns that have none?"""
+    return any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
+
+
+def _is_header(rows: Rows) -> bool:
+    first = rows[0]
+    numbers = list(filter(_VALUE.fullmatch, first))
+    if not numbers and _names_numbers(rows):
+        return True
+    # A word over a column of categories is data if it is one of them, and otherwise their name.
+    words = [(cell, _below(rows, i)) for i, cell in enumerate(first) if _is_word(cell)]
+    recurs = [cell in cells for cell, cells in words if 2 * len(set(cells)) <= len(cells) or cell in cells]
+    if any(recurs) and 2 * sum(recurs) >= len(recurs):
+        return False
+    if not numbers or _names_numbers(rows):
+        return True
+    if len(numbers) > 1 and _count_up(numbers):
+        return bool(recurs) or not all(cell in _below(rows, i) for i, cell in enumerate(first))
+    # Years or wavelengths, beside the name of a column of categories.
+    rising = all((len(a), a) < (len(b), b) for a, b in pairwise(numbers))
+    return bool(recurs) and len(numbers) > 2 and rising and len(set(map(len, numbers))) <= 2
+
+
+def find_end(rows: Rows, width: int) -> tuple[int, list[str]]:
+    """Take the last rows, with the blank ones, and return how many belong to the table, and notes on the others."""
+    end = len(rows)
+    for i in reversed(range(len(rows))):
+        filled = [(column, cell.strip()) for column, cell in enumerate(rows[i]) if cell.strip()]
+        if not filled:
+            end = i  # a remark that is padded to the table's width is told from data by the blank row above it
+            continue
+        column, word = filled[0]
+        if _is_word(word) and (len(rows[i]) < width or (len(filled) == 1 < width and not column)):
+            if len(rows[i]) == 1 or _TOTAL.fullmatch(word):
+                end = i
+            continue
+        is_category = any(word == cells[column].strip() for cells in rows[:i] if column < len(cells))
+        if _TOTAL.fullmatch(word) and not is_category and not any(_is_word(cell) for _, cell in filled[1:]):
+            end = i
+            continue
+        break
+    footer = [" ".join(" ".join(cells).split()) for cells in rows[end:] if not is_blank(cells)]
+    return end, [f"the line {brief(line)} below the table is left out" for line in footer[:5]]
