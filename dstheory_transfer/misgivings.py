@@ -7,11 +7,13 @@ import numpy as np
 
 from dstheory.errors import listing
 from dstheory_transfer._checks import in_order
-from dstheory_transfer.evidence.search import Evidence, EvidenceSearch
+from dstheory_transfer.census import Census
+from dstheory_transfer.evidence.search import EvidenceSearch
+from dstheory_transfer.verdicts import BLURRED, FAR, Verdicts
+from dstheory_transfer.witnesses.jury import KEPT, UNFAMILIAR
 from dstheory_transfer.witnesses.survey import squared_distances, thinned
 
-_FAINT = 0.05  # a K under this moves an evidence's support by less than 0.015
-_BLURRED = 0.01  # a γ‖x − e‖² under this leaves K above 0.99
+_ALL_ALIKE = 0.04  # in γ‖x − e‖²
 
 
 class SelectionWarning(UserWarning):
@@ -40,31 +42,51 @@ class ScaleWarning(SelectionWarning):
         )
 
 
-def about_gamma(search: EvidenceSearch, X: Any, evidence: Evidence, mask: np.ndarray) -> ScaleWarning | None:
-    nearest, gamma = evidence.similarities[:, 0], search.gamma
-    far = np.count_nonzero(nearest < _FAINT)
-    if far <= 0.9 * len(mask) and np.mean(nearest > 1 - _BLURRED) <= 0.9:
+class Misgivings:
+    """Counts what a warning would rest on, batch by batch."""
+
+    def __init__(self, census: Census, beta: float | None, gamma_was_given: bool) -> None:
+        self._census, self._beta, self._gamma_was_given = census, beta, gamma_was_given
+        self._far = self._blurred = self._kept = 0
+        self._met, self._passed = np.zeros((2, len(census.classes) + 1), bool)  # the last is for rows without a label
+
+    def add(self, start: int, verdicts: Verdicts) -> None:
+        """Count the rows from this position on."""
+        self._far += int(np.count_nonzero(verdicts.nearness == FAR))
+        self._blurred += int(np.count_nonzero(verdicts.nearness >= BLURRED))
+        self._kept += int(np.count_nonzero(verdicts.reasons == KEPT))
+        y, passed = self._census.y[start : start + len(verdicts.reasons)], verdicts.reasons != UNFAMILIAR
+        if y.max() < 0:
+            self._passed[-1] |= passed.any()
+        else:
+            self._met[y], self._passed[y[passed]] = True, True
+
+    def warning(self, search: EvidenceSearch, X: Any) -> SelectionWarning | None:
+        """`X` is a sample of the source."""
+        return (self._about_gamma(search, X) if self._gamma_was_given else None) or self._about_beta()
+
+    def _about_gamma(self, search: EvidenceSearch, X: Any) -> ScaleWarning | None:
+        far, rows, gamma = self._far, len(self._census.y), search.gamma
+        if max(far, self._blurred) <= 0.9 * rows:
+            return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            distances = squared_distances(thinned(X, 50), thinned(search.X, 1000))
+        typical = float(np.median(distances.min(axis=1)))
+        outcome = f"so ignorance says little and {self._kept:,} of {rows:,} rows are kept"
+        if far > 0.9 * rows:
+            share = "every source row" if far == rows else f"{far:,} of the {rows:,} source rows"
+            finding = f"gamma = {gamma:g} sees {share} as far from all target rows, {outcome}"
+            return ScaleWarning(finding, math.log(2) / max(typical, 1 / gamma))
+        if typical and gamma * distances.max() < _ALL_ALIKE:
+            finding = f"gamma = {gamma:g} sees the source rows as all but equal to every target row, {outcome}"
+            return ScaleWarning(finding, math.log(2) / typical)
         return None
-    with np.errstate(over="ignore", invalid="ignore"):
-        distances = squared_distances(thinned(X, 50), thinned(search.X, 1000))
-    typical = float(np.median(distances.min(axis=1)))
-    outcome = f"so ignorance says little and {np.count_nonzero(mask):,} of {len(mask):,} rows are kept"
-    if far > 0.9 * len(mask):
-        share = "every source row" if far == len(mask) else f"{far:,} of the {len(mask):,} source rows"
-        finding = f"gamma = {gamma:g} sees {share} as far from all target rows, {outcome}"
-        return ScaleWarning(finding, math.log(2) / max(typical, 1 / gamma))
-    if typical and gamma * distances.max() < 4 * _BLURRED:
-        finding = f"gamma = {gamma:g} sees the source rows as all but equal to every target row, {outcome}"
-        return ScaleWarning(finding, math.log(2) / typical)
-    return None
 
-
-def about_beta(beta: float, mask: np.ndarray, labels: tuple[np.ndarray, list[Any]] | None) -> SelectionWarning | None:
-    """`mask` flags the rows that β lets pass."""
-    if not mask.any():
-        return SelectionWarning(f"no source row is kept: each has more ignorance than beta = {beta:g}")
-    if labels is not None:
-        codes, classes = labels
-        if lost := [classes[i] for i in np.flatnonzero(np.bincount(codes[mask], minlength=len(classes)) == 0)]:
+    def _about_beta(self) -> SelectionWarning | None:
+        if (beta := self._beta) is None:
+            return None
+        if not self._passed.any():
+            return SelectionWarning(f"no source row is kept: each has more ignorance than beta = {beta:g}")
+        if lost := [self._census.classes[i] for i in np.flatnonzero((self._met & ~self._passed)[:-1])]:
             return SelectionWarning(f"beta = {beta:g} keeps no source row of class {listing(in_order(lost))}")
-    return None
+        return None

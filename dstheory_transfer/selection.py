@@ -2,41 +2,36 @@
 
 import operator
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import dstheory as ds
-from dstheory_transfer._checks import in_order
-from dstheory_transfer.evidence.masses import doubt_of, evidence_tree, fading_doubt, frame_of
-from dstheory_transfer.evidence.search import Evidence
+from dstheory_transfer.census import Census
+from dstheory_transfer.details import Details
+from dstheory_transfer.dossier import Dossier, Exhibit, worst_rows
+from dstheory_transfer.tally import Tally
+from dstheory_transfer.verdicts import Findings, Grounds, Verdicts, at
 from dstheory_transfer.witnesses.jury import KEPT, REASONS
-from dstheory_transfer.witnesses.trees import witness_trees
-from dstheory_transfer.witnesses.trial import Trial
+
+if TYPE_CHECKING:
+    from dstheory_transfer.report import Report
+
+_TALLIED_ROWS = 2**20  # at a time
 
 
 class Setting(NamedTuple):
     """What a selection was made from, without the features."""
 
-    fading: bool  # whether evidence fades with distance, as in the default rule
-    gamma: float
-    beta: float | None  # None where each class has its own
-    classes: list[Any]  # the target's come first
-    y_target: np.ndarray
-    target_index: pd.Index
+    selector: Any  # unfitted
+    census: Census
+    grounds: Grounds
     index: pd.Index
-    domains: pd.Categorical
-
-
-class Verdicts(NamedTuple):
-    reasons: np.ndarray  # positions in `REASONS`
-    reliability: np.ndarray | None = None  # None for 1 − m(Ω)
-    trial: Trial | None = None
-
-    @classmethod
-    def by_ignorance(cls, ignorance: np.ndarray, beta: float) -> Self:
-        return cls((ignorance > beta).view(np.int8))
+    target_index: pd.Index
+    columns: list[Any] | None
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
@@ -44,11 +39,21 @@ def _frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def _groups_at(groups: Any, count: int, rows: np.ndarray, name: str) -> np.ndarray:
+    """Return objects, with None for a row that has no group."""
+    if groups is None:
+        return np.full(len(rows), None)
+    if (groups := np.asarray(groups)).shape != (count,):
+        raise ValueError(f"{name} must have one value for each of the {count:,} rows, got the shape {groups.shape}")
+    return np.where(pd.isna(groups[rows]), None, groups[rows].astype(object))  # type: ignore[call-overload]
+
+
 class Selection:
     """Which source rows to keep, and why. :meth:`ReliableInstanceSelector.select` returns one.
 
     Each array has one entry for each source row, in the input's order, and is read-only.
-    A selection holds no features, so it stays valid when the inputs change.
+    A selection stays valid when the inputs change. For its report, it holds the target rows and a bounded sample of
+    the source; :meth:`without_features` leaves them out.
 
     Attributes
     ----------
@@ -68,14 +73,13 @@ class Selection:
         By how many standard errors that helped on held-out target rows. Both are NaN where they were not measured.
     """
 
-    def __init__(self, evidence: Evidence, verdicts: Verdicts, setting: Setting) -> None:
+    def __init__(self, verdicts: Verdicts, setting: Setting, details: Details, exhibit: Exhibit | None) -> None:
         self.mask = _frozen(verdicts.reasons == KEPT)
-        self.ignorance = _frozen(evidence.ignorance)
-        self.conflict = _frozen(evidence.conflict)
-        self.gamma, self.beta, trial = setting.gamma, setting.beta, verdicts.trial
+        self.ignorance = _frozen(verdicts.ignorance)
+        self.conflict = _frozen(verdicts.conflict)
+        self.gamma, self.beta, trial = setting.grounds.gamma, setting.grounds.beta, setting.grounds.trial
         self.shift, self.gain = (trial.terms.shift, trial.terms.gain) if trial else (np.nan, np.nan)
-        self._evidence, self._verdicts, self._setting = evidence, verdicts, setting
-        self._index, self._domains = setting.index, setting.domains
+        self._verdicts, self._setting, self._details, self._exhibit = verdicts, setting, details, exhibit
 
     @cached_property
     def indices(self) -> np.ndarray:
@@ -90,7 +94,7 @@ class Selection:
         lowered for a row that is unfamiliar or atypical; the manual has the formula. It is not what ``mask`` cuts on:
         a sound row may still be misleading for this target.
         """
-        return _frozen(1 - self.ignorance if self._verdicts.reliability is None else self._verdicts.reliability)
+        return _frozen(self._verdicts.reliability)
 
     @cached_property
     def reason(self) -> np.ndarray:
@@ -102,7 +106,7 @@ class Selection:
         return _frozen(np.array(REASONS, object)[self._verdicts.reasons])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Selection, (self._evidence, self._verdicts, self._setting)
+        return Selection, (self._verdicts, self._setting, self._details, self._exhibit)
 
     def __len__(self) -> int:
         return len(self.mask)
@@ -113,9 +117,8 @@ class Selection:
         The root's m(Ω) is ``ignorance[row]``, and its conflict is ``conflict[row]``.
         Rows are named by their DataFrame's index, or else by position.
         """
-        row, setting = self._position(row), self._setting
-        frame = frame_of(in_order(setting.classes[: setting.y_target.max() + 1]))
-        return evidence_tree(frame, f"source row {self._index[row]}", self._evidences(row))
+        row, found = self._found(row)
+        return self._setting.grounds.explain(found, self._source_name(row), self._target_name)
 
     def witnesses(self, row: int) -> dict[str, ds.EvidenceTree]:
         """Build the trees of the other witnesses to the source row at this position; none if ignorance alone decided.
@@ -131,25 +134,22 @@ class Selection:
         ``"last of its class"``
             Only for a row that stays, against the others' word, so that its class does.
         """
-        row, trial = self._position(row), self._verdicts.trial
-        if trial is None:
-            return {}
-        return witness_trees(
-            trial, self._setting.classes, row, self._domains.codes[row], self._index, self._evidences(row)
+        (row, found), census = self._found(row), self._setting.census
+        return self._setting.grounds.witnesses(
+            found, row, census.y[row], census.domains[row], self._source_name, self._target_name
         )
 
-    def _position(self, row: int) -> int:
+    def _found(self, row: int) -> tuple[int, Findings]:
         row = operator.index(row)
         if not -len(self) <= row < len(self):
             raise IndexError(f"there is no row {row}: the source has {len(self):,} rows")
-        return row % len(self)
+        return row % len(self), self._details.of_row(row % len(self))
 
-    def _evidences(self, row: int) -> list[tuple[str, Any, float]]:
-        setting, doubt = self._setting, fading_doubt if self._setting.fading else doubt_of
-        return [
-            (f"target row {setting.target_index[pick]}", setting.classes[setting.y_target[pick]], doubt(similarity))
-            for pick, similarity in zip(self._evidence.picks[row], self._evidence.similarities[row], strict=True)
-        ]
+    def _source_name(self, row: int) -> str:
+        return f"source row {self._setting.index[row]}"
+
+    def _target_name(self, row: int) -> str:
+        return f"target row {self._setting.target_index[row]}"
 
     def to_frame(self) -> pd.DataFrame:
         """Return a line for each source row, under the source DataFrame's index if it had one.
@@ -157,9 +157,10 @@ class Selection:
         The columns are ``domain``, ``row`` (from 0 in each domain), ``keep``, ``ignorance``, ``conflict``,
         ``reliability`` and ``reason``.
         """
-        codes = pd.Series(self._domains.codes)
+        census = self._setting.census
+        codes = pd.Series(census.domains)
         columns = {
-            "domain": self._domains,
+            "domain": pd.Categorical.from_codes(census.domains, census.names),
             "row": codes.groupby(codes).cumcount().to_numpy(),
             "keep": self.mask,
             "ignorance": self.ignorance,
@@ -167,40 +168,86 @@ class Selection:
             "reliability": self.reliability,
             "reason": self.reason,
         }
-        return pd.DataFrame(columns, index=self._index)
+        return pd.DataFrame(columns, index=self._setting.index)
 
     def by_domain(self) -> pd.DataFrame:
         """Return a line for each domain, the most reliable first.
 
-        The columns are ``rows``, ``kept``, ``share_kept``, the rows dropped for each reason, and the means of
-        ``ignorance``, ``conflict`` and ``reliability``.
+        The columns are ``rows``, ``kept``, ``share_kept``, the rows dropped for each reason, the means of
+        ``ignorance``, ``conflict`` and ``reliability``, and ``useless``: whether the domain was dropped whole.
         """
-        table = self._summary(self._domains.codes, self._domains.categories.rename("domain"))
-        return table.sort_values("reliability", ascending=False, kind="stable")
+        return self._tally.by_domain()
 
     def by_class(self) -> pd.DataFrame:
         """Return a line for each class of the source, if the default rule had its labels.
 
-        The columns are those of :meth:`by_domain`, and what was calibrated: ``beta``; ``noise``, the estimated share
+        The columns are the counts and means of :meth:`by_domain`, and what was calibrated:
+        ``beta``; ``noise``, the estimated share
         of the class's true members that carry another label; and ``least_right``, the probability under which a label
         is contradicted.
         """
-        if (trial := self._verdicts.trial) is None:
+        if self._setting.grounds.trial is None:
             raise ValueError("ignorance alone decided this selection, so it knows no source classes")
-        classes, terms = self._setting.classes, trial.terms
-        table = self._summary(trial.y, pd.Index(classes, name="class", tupleize_cols=False))
-        table = table.assign(beta=terms.betas, noise=terms.labels.wrong, least_right=terms.least_right)
-        places = {label: place for place, label in enumerate(classes)}
-        return table.iloc[[places[label] for label in in_order(classes)]].query("rows > 0")
+        return self._tally.by_class()
 
-    def _summary(self, codes: np.ndarray, groups: pd.Index) -> pd.DataFrame:
-        table = pd.DataFrame({"rows": np.bincount(codes, minlength=len(groups))}, index=groups)
-        for number, reason in enumerate(REASONS):
-            table[reason] = np.bincount(codes[self._verdicts.reasons == number], minlength=len(groups))
-        table.insert(2, "share_kept", table["kept"] / table["rows"])
-        for name in ("ignorance", "conflict", "reliability"):
-            table[name] = np.bincount(codes, getattr(self, name), len(groups)) / table["rows"]
-        return table
+    @cached_property
+    def _tally(self) -> Tally:
+        tally = Tally(self._setting.census, self._setting.grounds)
+        for start in range(0, len(self), _TALLIED_ROWS):
+            tally.add(start, at(self._verdicts, slice(start, start + _TALLIED_ROWS)))
+        return tally
+
+    def without_features(self) -> "Selection":
+        """Return a selection that holds no feature values. Its report has no map and no expected gain."""
+        return Selection(self._verdicts, self._setting, self._details.without_features(), None)
+
+    def report(
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        show_rows: bool = False,
+        target_groups: Any = None,
+        source_groups: Any = None,
+    ) -> "Report":
+        """Estimate the gain, and write one self-contained HTML page on what was kept and why.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to write the page. Without it, the report is only returned, and a notebook shows it.
+        show_rows : bool
+            Add the worst rows' index and values. By default the page holds only aggregates and row numbers.
+        target_groups, source_groups : array of shape (rows,), optional
+            Such as each row's patient. When the gain is estimated, a group stays on one side of a fold.
+        """
+        from dstheory_transfer.report import Report
+
+        report = Report(self._dossier(show_rows, target_groups, source_groups))
+        if path is not None:
+            report.save(path)
+        return report
+
+    def _dossier(self, show_rows: bool = False, target_groups: Any = None, source_groups: Any = None) -> Dossier:
+        (selector, census, grounds, index, _, columns), exhibit = self._setting, self._exhibit
+        rows, found, X = self._details.of_worst()
+
+        def cells(place: int) -> dict[Any, Any]:
+            values = [] if X is None else (X[[place]].toarray()[0] if sparse.issparse(X) else X[place]).tolist()
+            return {"(index)": index[rows[place]], **dict(zip(columns or range(len(values)), values, strict=False))}
+
+        names = "source row {}".format, "target row {}".format
+        worst = [] if found is None else worst_rows(census, grounds, rows, found, names, cells if show_rows else None)
+        if target_groups is None and source_groups is not None:
+            raise ValueError("source_groups needs target_groups, since it is target rows that are held out")
+        if exhibit is None:
+            return Dossier(selector, grounds, self._tally, None, None, worst)
+        groups = None
+        if target_groups is not None:
+            groups = (
+                _groups_at(target_groups, len(exhibit.y_target), np.arange(len(exhibit.y_target)), "target_groups"),
+                _groups_at(source_groups, len(self), exhibit.positions, "source_groups"),
+            )
+        return Dossier(selector, grounds, self._tally, exhibit, at(self._verdicts, exhibit.positions), worst, groups)
 
     def __repr__(self) -> str:
         kept = np.count_nonzero(self.mask)

@@ -9,21 +9,25 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dstheory.parallel import serial_blas, thread_count
-from dstheory_transfer import _checks, misgivings
-from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, Evidence, EvidenceSearch, NotFiniteError, search_in
+from dstheory_transfer import _checks
+from dstheory_transfer.batches import ArraySource, Source
+from dstheory_transfer.census import CALIBRATION, NO_LABEL, Census, compact
+from dstheory_transfer.details import Details, Held, Reread
+from dstheory_transfer.distributed import DaskSource, computed, is_dask
+from dstheory_transfer.dossier import Exhibit, exhibit_size
+from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, NotFiniteError, search_in
 from dstheory_transfer.evidence.sparse import compress, is_thin
+from dstheory_transfer.judge import Brief, Judge, Rows, check_classes
+from dstheory_transfer.misgivings import Misgivings
 from dstheory_transfer.scoring import check_scoring
-from dstheory_transfer.selection import Selection, Setting, Verdicts
-from dstheory_transfer.witnesses.familiarity import unlabelled_beta
-from dstheory_transfer.witnesses.jury import Batch, Case
+from dstheory_transfer.selection import Selection, Setting
+from dstheory_transfer.verdicts import Findings, Verdicts, joined
 from dstheory_transfer.witnesses.survey import Survey
-from dstheory_transfer.witnesses.trial import MOST_CLASSES, hold_trial
 
 MOST_EVIDENCE = 1000
 Progress = Callable[[int], object]
@@ -143,6 +147,7 @@ class ReliableInstanceSelector(BaseEstimator):
         self.check_parameters()
         if y is None:
             raise ValueError("y_target is None, but the target rows need their class labels")
+        X, y = computed(X), computed(y)
         rows, names = _checks.as_rows(X, "X_target"), _checks.column_names(X)
         if (count := rows.shape[0]) > MOST_TARGET_ROWS:
             raise ValueError(f"X_target has {count:,} rows, and the limit is {MOST_TARGET_ROWS:,}; fit on a sample")
@@ -169,7 +174,8 @@ class ReliableInstanceSelector(BaseEstimator):
         Parameters
         ----------
         X_source : array, sparse matrix or DataFrame of shape (rows, features)
-            Finite numbers. Named columns are matched to the target's by name.
+            Finite numbers. Named columns are matched to the target's by name. A memory-mapped array, a Dask array or
+            a Dask DataFrame is read batch by batch.
         y_source : array of shape (rows,), optional
             Class labels, written as the target's are. Without them, and in the paper's rule, ignorance alone decides.
         domains : array of shape (rows,), optional
@@ -187,55 +193,63 @@ class ReliableInstanceSelector(BaseEstimator):
         self.check_parameters()
         if (self.rule, self.gamma) != self._fitted_with:
             raise ValueError("rule or gamma has changed since fit; call fit again")
-        X_source = _checks.aligned(X_source, getattr(self, "feature_names_in_", None))
-        rows, search = _checks.as_rows(X_source, "X_source"), self._search
-        count, features = rows.shape
+        names = getattr(self, "feature_names_in_", None)
+        source: Source
+        if is_dask(X_source):
+            source = DaskSource(X_source, names, [y_source, domains])
+            y_source, domains = source.columns
+        else:
+            source, y_source, domains = (
+                ArraySource(_checks.aligned(X_source, names)),
+                *map(computed, (y_source, domains)),
+            )
+        count, features = source.shape
         if features != self.n_features_in_:
             raise ValueError(f"X_source has {features} features, but X_target has {self.n_features_in_}")
-        labels = None if y_source is None else _checks.as_labels(y_source, count, "y_source")
-        groups = (
-            (np.zeros(count, np.int8), ["source"]) if domains is None else _checks.as_codes(domains, count, "domains")
-        )
-        y, classes = None, self._classes
-        if labels is not None and self.rule == "default":
-            y, classes = _checks.shared_codes(*labels, classes)
-            if len(classes) > MOST_CLASSES:
-                raise ValueError(
-                    f"there are {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; "
-                    "select for groups of classes, or without the source's labels"
-                )
-            progress = progress and _in_two_passes(progress)
-            rows = compress(rows) if sparse.issparse(search.X) and is_thin(rows) else rows
-        if sparse.issparse(rows) and not sparse.issparse(search.X):
-            search = search_in(compress(search.X), search.classes, search.gamma)
-        evidence = self._evidence(search, rows, _checks.column_names(X_source), progress)
-        beta = None if self.beta is None else float(self.beta)
-        if y is None:
-            if beta is None:
-                beta = unlabelled_beta(search, self._survey.rows, int(self.n_evidence), evidence.ignorance)
-            verdicts = Verdicts.by_ignorance(evidence.ignorance, beta)
-        else:
-            names, counts = _checks.label_array(classes), np.bincount(y, minlength=len(classes))
-            case = Case(
-                search.X, search.classes, names, counts, len(groups[1]), self._survey, search.gamma, beta, self.scoring
-            )
-            verdicts = Verdicts(*hold_trial(case, Batch(rows, y, groups[0], evidence), self.n_jobs, progress))
-        index, domains = _index_of(X_source, count), pd.Categorical.from_codes(*groups)
-        setting = Setting(
-            self.rule == "default", search.gamma, beta, classes, search.classes, self._index, index, domains
-        )
-        selection = Selection(evidence, verdicts, setting)
-        misfit = None if self.gamma is None else misgivings.about_gamma(search, rows, evidence, selection.mask)
-        emptied = None if beta is None else misgivings.about_beta(beta, evidence.ignorance <= beta, labels)
-        if warning := misfit or emptied:
-            warnings.warn(warning, stacklevel=2)
-        return selection
-
-    def _evidence(self, search: EvidenceSearch, X: Any, names: list[Any] | None, progress: Progress | None) -> Evidence:
+        census, index = self._census(count, y_source, domains), _index_of(X_source, count)
         with suppress(NotFiniteError):
-            return search.run(X, int(self.n_evidence), self.rule == "default", self.n_jobs, progress)
-        _checks.check_finite(X, "X_source", names)
+            return self._select(source, census, index, progress)
+        source.check_finite()
         raise ValueError("X_source contains a value too large for float64")
+
+    def _census(self, count: int, y: Any, domains: Any) -> Census:
+        codes, classes = np.full(count, NO_LABEL, np.int8), self._classes
+        if y is not None:
+            codes, labels = _checks.as_labels(y, count, "y_source")
+            if self.rule == "default":
+                _checks.shared_codes(codes[:0], labels, classes)
+            places = {label: place for place, label in enumerate(dict.fromkeys([*classes, *labels]))}
+            codes, classes = compact(np.array([places[label] for label in labels]), len(places))[codes], list(places)
+        if domains is None:
+            return Census(codes, classes, np.zeros(count, np.int8), ["source"])
+        domains, names = _checks.as_codes(domains, count, "domains")
+        return Census(codes, classes, compact(domains, len(names)), names)
+
+    def _select(self, source: Source, census: Census, index: pd.Index, progress: Progress | None) -> Selection:
+        # The paper's rule has nothing to calibrate, so its sample serves only the report.
+        positions, weights = census.sample(
+            CALIBRATION if self.rule == "default" else exhibit_size(census), source.shape[1]
+        )
+        sample = Rows.of(census, positions, source.take(positions))
+        judge, misgivings = calibrate(self, census, sample, weights)
+        parts, batches = list[Verdicts](), list[Findings]()
+        for span, outcome in zip(source.spans, source.judged(judge, census, self.n_jobs), strict=True):
+            if isinstance(outcome, Findings):
+                batches.append(outcome)
+            parts.append(outcome.verdicts if isinstance(outcome, Findings) else outcome)
+            misgivings.add(span.start, parts[-1])
+            if progress is not None:
+                progress(len(span))
+        verdicts = joined(*parts)
+        if warning := misgivings.warning(judge.search, sample.X):
+            warnings.warn(warning, stacklevel=3)
+        details: Details = (
+            Held(source, batches, verdicts) if source.in_memory else Reread(source, judge, census, verdicts)
+        )
+        columns = list(getattr(self, "feature_names_in_", [])) or None
+        setting = Setting(clone(self), census, judge.grounds, index, self._index, columns)
+        exhibit = Exhibit.of(self._search.X, self._search.classes, census, positions, sample.X, weights)
+        return Selection(verdicts, setting, details, exhibit)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -247,13 +261,14 @@ def _index_of(X: Any, rows: int) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
 
 
-def _in_two_passes(progress: Progress) -> Progress:
-    """Each row is reported twice, and counts half each time."""
-    odd = 0
-
-    def halved(rows: int) -> None:
-        nonlocal odd
-        done, odd = divmod(rows + odd, 2)
-        progress(done)
-
-    return halved
+def calibrate(
+    selector: ReliableInstanceSelector, census: Census, sample: Rows, weights: np.ndarray
+) -> tuple[Judge, Misgivings]:
+    """Return a fitted selector's judge for the source of this census and sample, and what watches its verdicts."""
+    survey, beta = None, None if selector.beta is None else float(selector.beta)
+    if selector.rule == "default":
+        check_classes(census)
+        survey = selector._survey
+    brief = Brief(selector._search, survey, int(selector.n_evidence), beta, selector.scoring)
+    judge = Judge(brief, census, sample, weights, selector.n_jobs)
+    return judge, Misgivings(census, judge.grounds.beta, selector.gamma is not None)

@@ -19,8 +19,13 @@ from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
 from dstheory_transfer.evidence import search
 from dstheory_transfer.evidence.masses import doubt_of
 from dstheory_transfer.evidence.similarity import FAR
+from dstheory_transfer.verdicts import joined
 
 pytestmark = pytest.mark.filterwarnings("ignore::dstheory_transfer.SelectionWarning")
+
+
+def findings(selection):
+    return joined(*selection._details._batches)
 published = ReliableInstanceSelector.as_published
 
 
@@ -33,11 +38,11 @@ def blobs(sources=300, targets=40, features=6, seed=0):
 def assert_literal(X, T, y, prefer_ours=False, **parameters):
     selection = published(**parameters).fit(T, y).select(X)
     picks, ignorance, conflict = naive.paper(
-        X, T, y, prefer=selection._evidence.picks if prefer_ours else None, **parameters
+        X, T, y, prefer=findings(selection).picks if prefer_ours else None, **parameters
     )
     assert selection.ignorance == pytest.approx(ignorance, abs=1e-5)
     assert selection.conflict == pytest.approx(conflict, abs=1e-5)
-    return selection._evidence.picks, picks
+    return findings(selection).picks, picks
 
 
 @pytest.mark.parametrize("paired", [True, False], ids=["paired", "on demand"])
@@ -61,8 +66,8 @@ def test_sparse_rows_match_the_equations(monkeypatch, paired, sides, targets, fe
     X[0] = T[-1] = 0
     source, target = (sparse.coo_array(A) if side in sides else A for side, A in (("source", X), ("target", T)))
     selection = published().fit(target, y).select(source)
-    picks, ignorance, conflict = naive.paper(X, T, y, prefer=selection._evidence.picks)
-    assert np.array_equal(selection._evidence.picks, picks)
+    picks, ignorance, conflict = naive.paper(X, T, y, prefer=findings(selection).picks)
+    assert np.array_equal(findings(selection).picks, picks)
     assert selection.ignorance == pytest.approx(ignorance, abs=1e-5)
     assert selection.conflict == pytest.approx(conflict, abs=1e-5)
 
@@ -122,7 +127,7 @@ def test_the_vector_kernel_is_the_exponential_until_far():
     distances = np.linspace(0, 7, 2000)[:, None]
     selection = published(gamma=1).fit([[0]], ["a"]).select(distances)
     expected = np.where(distances**2 < FAR, np.exp(-(distances**2)), 0)
-    assert selection._evidence.similarities == pytest.approx(expected, rel=2e-5, abs=0)
+    assert findings(selection).similarities == pytest.approx(expected, rel=2e-5, abs=0)
 
 
 def test_a_tie_goes_to_the_first_target_row():
@@ -194,11 +199,11 @@ def test_dataframes_are_matched_by_column_and_keep_their_index():
 
 
 def test_threads_copies_and_reruns_give_identical_results():
-    X, T, y = blobs(9001, 200, 20)
+    X, T, y = blobs(19_001, 200, 20)
     selector, progress = published().fit(T, y), []
     first = selector.select(X, progress=progress.append)
     assert len(progress) > 1
-    assert sum(progress) == 9001
+    assert sum(progress) == 19_001
     for other in (selector, pickle.loads(pickle.dumps(selector)), clone(selector).set_params(n_jobs=1).fit(T, y)):
         assert np.array_equal(other.select(X).ignorance, first.ignorance)
     assert str(pickle.loads(pickle.dumps(first)).explain(5)) == str(first.explain(5))

@@ -3,7 +3,6 @@
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -73,6 +72,7 @@ class EvidenceSearch(ABC):
         largest, rounding = float(norms[:count].max()), product_rounding(self._depth)
         self._target = Target(rows, count, norms, padding, tickets, largest, float(gamma), rounding)
         self._between: np.ndarray | None = None
+        self._pairing = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.X, self.classes, self.gamma)
@@ -116,15 +116,13 @@ class EvidenceSearch(ABC):
             self._between = between
         return self._between
 
-    def run(
-        self, X: Any, size: int, fading: bool, n_jobs: int | None, progress: Callable[[int], object] | None = None
-    ) -> Evidence:
+    def run(self, X: Any, size: int, fading: bool, n_jobs: int | None) -> Evidence:
         """Pick `size` evidences for each row, or every target row if there are fewer."""
         count, width, size = X.shape[0], self._width, min(size, len(self.classes))
         out = Evidence.empty(count, size)
         block, local = self._block_rows(count), threading.local()
 
-        def work(rows: slice) -> int:
+        def work(rows: slice) -> None:
             if not hasattr(local, "scratch"):
                 group, latest = (block, block) if paired is None else (max(1, _GROUP_CELLS // width), 0)
                 shapes = (block, self._depth), (block,), (block, width), (group, width), (latest, width)
@@ -139,13 +137,11 @@ class EvidenceSearch(ABC):
                 steps = step, step + stride
                 pick_evidence(x, norms, K, self._target, between, steps, crowding, local.gains, picks, near)
             fuse(self.classes, picks, near, fading, out.ignorance[rows], out.conflict[rows])
-            return len(picks)
 
         with serial_blas():
-            paired = self._pair_up(count * (size - 1), n_jobs)
-            for done in map_blocks(work, count, block, n_jobs):
-                if progress is not None:
-                    progress(done)
+            with self._pairing:
+                paired = self._pair_up(count * (size - 1), n_jobs)
+            list(map_blocks(work, count, block, n_jobs))
         return out
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+_CHUNK = 2**20
 _LEAST_ROWS = 4  # of each class, however many classes there are
 _RARE_PACE = 0.5  # a rare class may lose rows at most this fast, beside the others; the rest is room for error
 
@@ -23,14 +24,34 @@ def stratified(strata: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Return about `size` seeded random positions, ascending, and their weights. Small strata get extra places."""
     if len(strata) <= size:
         return np.arange(len(strata)), np.ones(len(strata), np.float32)
-    counts = np.bincount(strata)
+    counts = counted(strata, int(strata.max()) + 1)
     least = max(_LEAST_ROWS, size // (4 * int(np.count_nonzero(counts))))
     taken = np.minimum(counts, np.maximum(counts * size // len(strata), least))
-    rng, order, starts = np.random.default_rng(0), np.argsort(strata, kind="stable"), np.cumsum(counts) - counts
-    places = [start + rng.choice(n, m, replace=False) for start, n, m in zip(starts, counts, taken, strict=True)]
-    rows = np.sort(order[np.concatenate(places)])
+    rng, wanted = np.random.default_rng(0), np.repeat(np.arange(len(counts)), taken)
+    ranks = np.concatenate([rng.choice(n, m, replace=False) for n, m in zip(counts, taken, strict=True)])
+    rows = np.sort(ranks if len(counts) == 1 else _positions(strata, wanted, ranks, len(counts)))
     weights = counts[strata[rows]] / taken[strata[rows]]
     return rows, (weights / weights.mean()).astype(np.float32)
+
+
+def counted(codes: np.ndarray, count: int) -> np.ndarray:
+    """As `np.bincount`, which would widen all the codes at once."""
+    if count == 1:
+        return np.array([len(codes)])
+    chunks = (np.bincount(codes[start : start + _CHUNK], minlength=count) for start in range(0, len(codes), _CHUNK))
+    return sum(chunks, np.zeros(count, int))
+
+
+def _positions(strata: np.ndarray, wanted: np.ndarray, ranks: np.ndarray, count: int) -> np.ndarray:
+    """Return where the row of each rank in each wanted stratum stands."""
+    found = []
+    for start in range(0, len(strata), _CHUNK):
+        chunk = strata[start : start + _CHUNK]
+        counts = np.bincount(chunk, minlength=count)
+        here = (ranks >= 0) & (ranks < counts[wanted])
+        found.append(start + np.argsort(chunk, kind="stable")[((np.cumsum(counts) - counts)[wanted] + ranks)[here]])
+        ranks = ranks - counts[wanted]
+    return np.concatenate(found)
 
 
 def rare_classes(counts: np.ndarray, share: float = 0.5) -> np.ndarray:

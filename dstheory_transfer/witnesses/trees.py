@@ -1,18 +1,27 @@
 """Turn the testimony about one row into evidence trees."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, softmax
 
 import dstheory as ds
 from dstheory_transfer._checks import in_order
 from dstheory_transfer.evidence.masses import frame_of
-from dstheory_transfer.witnesses.trial import Trial
+from dstheory_transfer.witnesses.jury import Terms, Testimony
 
 _USE, _TYPE = ds.Frame(["useful", "misleading"]), ds.Frame(["typical", "atypical"])
+
+
+class Trial(NamedTuple):
+    """The jury's terms, with the rows that they name, by position in the source."""
+
+    terms: Terms
+    jurors: np.ndarray
+    y: np.ndarray  # of the jurors
+    spared: np.ndarray  # the rows that stay only so that their class does
 
 
 def _support(frame: ds.Frame, label: Hashable, weight: float) -> ds.MassFunction:
@@ -32,26 +41,28 @@ def _either(frame: ds.Frame, first: float) -> ds.EvidenceTree:
 def witness_trees(
     trial: Trial,
     classes: list[Hashable],
+    said: Testimony,
     row: int,
+    y: int,
     domain: int,
-    index: pd.Index,
+    name_of: Callable[[int], str],
     from_target: Iterable[tuple[str, Hashable, float]],
 ) -> dict[str, ds.EvidenceTree]:
-    """`from_target` has each evidence's name, class and doubt."""
-    terms, said, y = trial.terms, trial.testimony, trial.y[row]
+    """`said` is about this row alone. `from_target` has each evidence's name, class and doubt."""
+    terms = trial.terms
     frame, (target, near, probe) = frame_of(in_order(classes)), terms.labels.strengths
-    neighbours = zip(trial.jurors[said.neighbours[row]], said.neighbour_weights[row].tolist(), strict=True)
-    probed = zip(said.probed[row], said.probe_weights[row].tolist(), strict=True)
+    neighbours = zip(said.neighbours, said.neighbour_weights.tolist(), strict=True)
+    probed = zip(said.probed, said.probe_weights.tolist(), strict=True)
     label = {
         "its own label": _support(frame, classes[y], terms.labels.label_weights[y]),
         "class shares": ds.MassFunction(frame, dict(zip(classes, softmax(terms.labels.priors), strict=True))),
         "target rows": _group(frame, ((name, c, -target * math.log(doubt)) for name, c, doubt in from_target)),
         "source rows": _group(
-            frame, ((f"source row {index[j]}", classes[trial.y[j]], near * w) for j, w in neighbours)
+            frame, ((name_of(trial.jurors[j]), classes[trial.y[j]], near * w) for j, w in neighbours)
         ),
         "probe": _group(frame, ((f"class {classes[c]}", classes[c], probe * w) for c, w in probed)),
     }
-    (towards, away), typical = said.pulls[row].tolist(), float(said.typical[row])
+    (towards, away), typical = said.pulls.tolist(), float(said.typical)
     influence = [
         ("benefit of the doubt", "useful", terms.credits[y]),
         ("resemblance", "useful" if typical > 0 else "misleading", abs(typical)),

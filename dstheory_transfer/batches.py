@@ -1,0 +1,96 @@
+"""Take a source through a judge batch by batch, in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from dstheory.parallel import serial_blas, thread_count
+from dstheory_transfer import _checks
+from dstheory_transfer.census import Census, SampleSize
+from dstheory_transfer.judge import Judge, Rows
+from dstheory_transfer.verdicts import Findings, Verdicts
+from dstheory_transfer.witnesses.jury import rows_at
+
+BATCH = SampleSize(2**25, 256, 2**14)
+
+Task, Result = TypeVar("Task"), TypeVar("Result")
+
+
+def in_turn(submit: Callable[[Task], Any], tasks: Iterable[Task], ahead: int) -> Iterator[tuple[Task, Any]]:
+    """Yield each task with the result of its future, in order. `Executor.map` would first read every task."""
+    waiting = deque[tuple[Task, Any]]()
+    for task in tasks:
+        waiting.append((task, submit(task)))
+        if len(waiting) > ahead:
+            task, future = waiting.popleft()
+            yield task, future.result()
+    while waiting:
+        task, future = waiting.popleft()
+        yield task, future.result()
+
+
+def on_threads(
+    work: Callable[[Task, int | None], Result], tasks: Iterable[Task], count: int, n_jobs: int | None
+) -> Iterator[tuple[Task, Result]]:
+    """As `in_turn`. Many tasks get a thread each; few take turns, and are told to use all of the threads."""
+    threads = thread_count(n_jobs)
+    with serial_blas():
+        if threads == 1 or count < 4 * threads:
+            yield from ((task, work(task, n_jobs)) for task in tasks)
+            return
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from in_turn(lambda task: pool.submit(work, task, 1), tasks, threads + 1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def spans(rows: int, width: int) -> list[range]:
+    """Return each batch's positions. They never depend on how the source is stored or split, since rounding would."""
+    size = BATCH.rows(width)
+    return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+class Source(Protocol):
+    """The features of a source."""
+
+    shape: tuple[int, int]
+    spans: list[range]
+    in_memory: bool
+
+    def take(self, positions: np.ndarray) -> Any:
+        """Return the rows at these ascending positions. They may share memory with the source."""
+
+    def judged(self, judge: Judge, census: Census, n_jobs: int | None) -> Iterator[Findings | Verdicts]:
+        """Yield each batch's outcome. For a source that is not in memory, findings would be too large to keep."""
+
+    def check_finite(self) -> None:
+        """Name the first cell that is not."""
+
+
+class ArraySource:
+    """An array, memory-mapped or not, or CSR. No more than a batch is ever copied."""
+
+    def __init__(self, X: Any) -> None:
+        self._X, self._names = _checks.as_rows(X, "X_source"), _checks.column_names(X)
+        self.shape = self._X.shape
+        self.spans = spans(self.shape[0], self._X.size // self.shape[0])
+        self.in_memory = not isinstance(X, np.memmap) or len(self.spans) == 1
+
+    def take(self, positions: np.ndarray) -> Any:
+        return rows_at(self._X, positions)
+
+    def judged(self, judge: Judge, census: Census, n_jobs: int | None) -> Iterator[Findings | Verdicts]:
+        def work(span: range, n_jobs: int | None) -> Findings:
+            rows = slice(span.start, span.stop)
+            X = self._X if len(self.spans) == 1 else self._X[rows]
+            return judge(Rows(np.arange(span.start, span.stop), X, census.y[rows], census.domains[rows]), n_jobs)
+
+        for _, found in on_threads(work, self.spans, len(self.spans), n_jobs):
+            yield found if self.in_memory else found.verdicts
+
+    def check_finite(self) -> None:
+        _checks.check_finite(self._X, "X_source", self._names)
