@@ -6,16 +6,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dstheory_transfer.classifier import TransferClassifier
     from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
+    from dstheory_transfer.sampler import ReliableInstanceSampler
     from dstheory_transfer.selection import Selection
     from dstheory_transfer.selector import ReliableInstanceSelector
+    from dstheory_transfer.splitter import TargetKFold
 
-__all__ = ["ReliableInstanceSelector", "ScaleWarning", "Selection", "SelectionWarning", "TransferClassifier"]
+__all__ = [
+    "ReliableInstanceSampler",
+    "ReliableInstanceSelector",
+    "ScaleWarning",
+    "Selection",
+    "SelectionWarning",
+    "TargetKFold",
+    "TransferClassifier",
+]
 
 _HOMES = {
+    "ReliableInstanceSampler": "sampler",
     "ReliableInstanceSelector": "selector",
     "ScaleWarning": "misgivings",
     "Selection": "selection",
     "SelectionWarning": "misgivings",
+    "TargetKFold": "splitter",
     "TransferClassifier": "classifier",
 }
 

@@ -1,5 +1,6 @@
 """Check the rows and labels that users pass, and name what is wrong with them."""
 
+import sys
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
@@ -11,9 +12,40 @@ from scipy import sparse
 
 from dstheory.errors import listing
 
+_PREPARE = "; dstheory_transfer.TablePreparer turns a table's text and missing cells into numbers"
+_BLOCK = 2**18  # labels at a time, since pandas makes an object of each text that it numbers
+
+
+def is_a(value: Any, library: str, kind: str) -> bool:
+    """Test for a type without importing its library: whoever holds such a value has imported it."""
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
+
+
+def native(values: Any, name: str) -> Any:
+    """Turn polars into pandas, and a tensor into NumPy or SciPy. A dense tensor on the CPU is not copied."""
+    if is_a(values, "polars", "LazyFrame"):
+        raise ValueError(f"{name} is a polars LazyFrame; call its collect() first")
+    if is_a(values, "polars", "DataFrame") or (is_a(values, "polars", "Series") and not values.dtype.is_nested()):
+        return values.to_pandas()
+    return _from_tensor(values.detach().cpu()) if is_a(values, "torch", "Tensor") else values
+
+
+def _from_tensor(tensor: Any) -> Any:
+    torch = sys.modules["torch"]
+    dense = tensor.layout == torch.strided
+    # NumPy has no bfloat16, and SciPy no float16 either.
+    if tensor.is_floating_point() and tensor.element_size() < 4 and not (dense and tensor.dtype == torch.float16):
+        tensor = tensor.float()
+    if dense or tensor.ndim != 2 or tensor.dense_dim():
+        return tensor.to_dense().numpy(force=True)
+    tensor = tensor.to_sparse_coo().coalesce()
+    return sparse.csr_array((tensor.values().numpy(), tuple(tensor.indices().numpy())), tuple(tensor.shape))
+
 
 def column_names(X: Any) -> list[Any] | None:
     """A DataFrame's default numbering of its columns names nothing."""
+    if is_a(X, "polars", "DataFrame"):
+        return X.columns
     return list(X.columns) if isinstance(X, pd.DataFrame) and not isinstance(X.columns, pd.RangeIndex) else None
 
 
@@ -35,12 +67,13 @@ def aligned(X: Any, names: Sequence[Any] | None) -> Any:
 
 def as_rows(X: Any, name: str) -> Any:
     """Return a 2-D array of numbers, or CSR. A NumPy array, memory-mapped or not, is not copied."""
+    X = native(X, name)
     if isinstance(X, pd.DataFrame) and X.size and all(isinstance(t, pd.SparseDtype) for t in X.dtypes):
         X = X.sparse.to_coo() if all(t.fill_value == 0 for t in X.dtypes) else X
     if isinstance(X, pd.DataFrame) and not all(isinstance(t, np.dtype) and t.kind in "fiu" for t in X.dtypes):
         for column, values in X.items():
             if values.dtype.kind not in "fiub" and len(values):
-                _as_numbers(values.to_numpy(object, na_value=np.nan), f"{name}'s column {column!r}")
+                _as_numbers(values.to_numpy(object, na_value=np.nan), f"{name}'s column {column!r}", _PREPARE)
         X = X.to_numpy(float, na_value=np.nan)
     _check_unmasked(X, name)
     X = X if sparse.issparse(X) else np.asarray(X)
@@ -73,10 +106,10 @@ def _check_unmasked(values: Any, name: str) -> None:
         raise ValueError(f"{name} has masked (missing) values; fill or drop them first")
 
 
-def _as_numbers(values: np.ndarray, name: str) -> np.ndarray:
+def _as_numbers(values: np.ndarray, name: str, advice: str = "") -> np.ndarray:
     for value in values.flat:
         if not isinstance(value, Real | Decimal | np.bool_) and value is not None:
-            raise ValueError(f"{name} must hold real numbers, got {_plain(value)!r}")
+            raise ValueError(f"{name} must hold real numbers, got {_plain(value)!r}{advice}")
     return values.astype(float)
 
 
@@ -88,27 +121,32 @@ def check_finite(X: Any, name: str, columns: Sequence[Any] | None = None) -> Non
             row, column = divmod(start * cells.shape[1] + int(finite.argmin()), cells.shape[1])
             if sparse.issparse(X):
                 row, column = int(np.searchsorted(X.indptr, row, side="right")) - 1, int(X.indices[row])
-            what = "NaN (a missing value)" if np.isnan(X[row, column]) else "an infinity"
-            raise ValueError(
-                f"{name} contains {what} in row {row}, column {column if columns is None else columns[column]!r}"
-            )
+            what, advice = ("NaN (a missing value)", _PREPARE) if np.isnan(X[row, column]) else ("an infinity", "")
+            where = column if columns is None else f"{columns[column]!r}{advice}"
+            raise ValueError(f"{name} contains {what} in row {row}, column {where}")
 
 
 def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
     """Return each row's number among the distinct values, and those values in order of appearance."""
+    values = native(values, name)
     _check_unmasked(values, name)
     if isinstance(values, list | tuple):
         # NumPy would turn [1, "a"] into text, and tuples into columns.
         values = np.fromiter(values, object) if values and isinstance(values[0], tuple) else np.array(values, object)
-    values = np.asarray(values)
+    compact = isinstance(getattr(values, "dtype", None), pd.CategoricalDtype | pd.StringDtype)
+    values = pd.array(values, copy=False) if compact else np.asarray(values)
     if values.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"{name} must have one value for each of the {rows:,} rows, got the shape {values.shape}")
     if values.dtype.kind == "V":
         raise ValueError(f"{name} must have one plain value for each row, got records of {values.dtype}")
-    codes, distinct = pd.factorize(values.ravel() if values.dtype.isnative else values.ravel().astype(object))
-    if codes.min() < 0:
-        raise ValueError(f"{name} contains NaN (a missing value) in row {codes.argmin()}")
-    return codes, list(map(_plain, distinct))
+    codes, places = np.empty(rows, np.intp), dict[Any, int]()
+    for start in range(0, rows, _BLOCK):
+        block = values[start : start + _BLOCK].ravel()
+        found, distinct = pd.factorize(block if compact or block.dtype.isnative else block.astype(object))
+        if found.min() < 0:
+            raise ValueError(f"{name} contains NaN (a missing value) in row {start + found.argmin()}")
+        codes[start : start + _BLOCK] = np.array([places.setdefault(_plain(v), len(places)) for v in distinct])[found]
+    return codes, list(places)
 
 
 def as_labels(y: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
