@@ -1,0 +1,83 @@
+"""One column of one file's sample, seen as numbers and as levels."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dstheory_transfer.tables import cells
+from dstheory_transfer.tables.numbers import Writing, are_words, matched
+
+
+class Sample(NamedTuple):
+    """Some raw rows of one file."""
+
+    name: str  # for messages
+    table: pa.Table
+    rows: np.ndarray  # their positions in the file
+    y: np.ndarray  # their class codes, or -1
+    as_is: bool = False  # whether the features are the array X, as in .npz
+
+
+@contextmanager
+def blaming(sample: Sample) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{sample.name}: {error}") from None
+
+
+def levels(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """Return what the distinct cells mean as categories, and each row's place among them."""
+    text, places = cells.distinct(column)
+    text = cells.meanings(text)
+    return pc.if_else(pc.equal(text, "yes"), "1", pc.if_else(pc.equal(text, "no"), "0", text)), places
+
+
+class Column:
+    """`numbers` has NaN where a cell is missing or `unread`, and `ordered` has the others, sorted."""
+
+    def __init__(self, file_number: int, sample: Sample, name: str, writing: Writing) -> None:
+        self.file_number, self.sample, self.name = file_number, sample, name
+        self.cells = cells.plain(sample.table.column(sample.table.schema.get_all_field_indices(name)[0]))
+        flat = pa.chunked_array([pa.nulls(len(self.cells))]) if pa.types.is_nested(self.cells.type) else self.cells
+        self.notation, numbers, self.unread = writing.notation(flat)
+        self.become(numbers.astype(float, copy=False))
+
+    def match(self, others: list["Column"]) -> None:
+        """Let the other files settle what this one leaves in doubt."""
+        if cells.is_text(self.cells) and (self.notation.divisor > 1 or (self.unread.any() and not self.words.any())):
+            clear = [other.numbers for other in others if not other.unread.any() and other.notation.divisor == 1]
+            self.notation = matched(self.notation, self.cells, np.concatenate([[], *clear]))
+            numbers, self.unread = self.notation.read(self.cells)
+            self.become(numbers)
+
+    def become(self, numbers: np.ndarray) -> None:
+        """Take these numbers for the cells."""
+        self.numbers, self.ordered = numbers, np.sort(numbers[~np.isnan(numbers)])
+
+    @cached_property
+    def words(self) -> np.ndarray:
+        """Which cells are neither missing nor a number in any notation."""
+        return are_words(self.cells, self.unread)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """What each cell means as a category."""
+        text, places = levels(self.cells)
+        return text.to_numpy(zero_copy_only=False)[places]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """How often each level stands, without those that always mean a missing cell."""
+        return Counter({level: count for level, count in Counter(self.levels).items() if level not in cells.MISSING})
+
+    def spelt(self, levels: list[str]) -> list[object]:
+        """Return these levels as this file first writes them."""
+        first = dict(zip(self.levels[::-1], range(len(self.levels))[::-1], strict=True))
+        return [self.cells[first[level]].as_py() for level in levels if level in first]

@@ -1,0 +1,199 @@
+"""Read numbers as people write them, or name the cell that cannot be read for certain."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dstheory_transfer.tables import cells
+
+_ABSENT = cells.MISSING | cells.MAYBE_MISSING
+_OTHER_MARK = {".": ",", ",": "."}
+_DOUBTFUL = r"\D*[1-9]\d{0,2}[%s]\d{3}\D*"  # this mark could set off decimals or thousands
+_CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf)"
+_UNIT = rf"(?:{_CURRENCY}|%|[\pL°][\pL/²³]{{0,7}})"
+
+
+def _form(mark: str, grouped: bool = True) -> str:
+    """A pattern for numbers with this decimal mark. Spaces and apostrophes can only set off thousands."""
+    gap = f"[ '’{_OTHER_MARK[mark] * grouped}]"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}})"
+    return rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+
+
+def _dressed(number: str, unit: str = f"(?:{_CURRENCY}|%)") -> str:
+    return rf"(?:[+-]?{_CURRENCY} ?)?(?:{number})(?: ?{unit})?"
+
+
+_ANY_NUMBER = _dressed(f"{_form('.')}|{_form(',')}")
+
+
+def _tidy(column: Any) -> Any:
+    """Lower-case text with plain spaces and minus signs, and null for a missing cell."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(column))
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"\pZ", " ")
+    return pc.if_else(cells.among(text, _ABSENT), None, text)
+
+
+def _cast(column: Any) -> np.ndarray | None:
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    return None
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    tests = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal, pa.types.is_null
+    return any(test(kind) for test in tests)
+
+
+class Notation(NamedTuple):
+    """How one file writes one column's numbers."""
+
+    mark: str = "."
+    grouped: bool = False  # whether the other mark sets off thousands
+    unit: str = ""
+    divisor: int = 1  # 100 for per cent
+    truth: bool = False  # whether true and false stand for 1 and 0
+
+    def read(self, column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the numbers, with NaN for each cell that is missing or unreadable; and which are unreadable."""
+        none = np.zeros(len(column), bool)
+        if pa.types.is_floating(column.type):
+            return column.to_numpy(), none
+        if not cells.is_text(column):
+            if is_numeric(column.type) and not pa.types.is_decimal(column.type):
+                return column.cast(pa.float64(), safe=False).to_numpy(), none
+            text, places = cells.distinct(column)  # a decimal rounds as its text does
+            return Notation().read(pa.chunked_array([text.take(places)]))
+        bare = not self.unit and not self.truth
+        if bare and self.mark == "." and (numbers := _cast(column)) is not None:
+            return numbers, none
+        text = _tidy(column)
+        if bare and not pc.any(pc.match_substring(text, _OTHER_MARK[self.mark])).as_py():
+            numbers = _cast(text if self.mark == "." else pc.replace_substring(text, ",", "."))
+            if numbers is not None:
+                return numbers, none
+        numbers = self._parse(text)
+        return numbers, np.isnan(numbers) & np.asarray(text.is_valid())
+
+    def _parse(self, text: pa.ChunkedArray) -> np.ndarray:
+        if self.truth:
+            text = pc.replace_substring_regex(pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0")
+        number, unit = _form(self.mark, self.grouped), re.escape(self.unit)
+        if cells.matches(pa.array([self.unit]), _CURRENCY)[0]:
+            number = rf"{number}(?: ?{unit})?|{unit} ?{number}|-{unit} ?{number.removeprefix('[+-]?')}"
+        elif self.unit:
+            number = rf"{number} ?{unit}|0"
+        text = pc.if_else(cells.matches(text, number), text, None)
+        for sign in filter(None, (self.unit, " ", "'", "’", _OTHER_MARK[self.mark])):
+            text = pc.replace_substring(text, sign, "")
+        numbers = pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy()
+        return numbers / self.divisor
+
+    def __call__(self, name: str, column: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
+        """Return the numbers, with NaN for missing cells."""
+        numbers, unread = self.read(column)
+        check_read(name, column, rows, numbers, unread)
+        return numbers
+
+
+def are_words(column: pa.ChunkedArray, unread: np.ndarray) -> np.ndarray:
+    """Tell which unreadable cells are no number in any notation."""
+    return unread & ~cells.matches(_tidy(column), _ANY_NUMBER) if unread.any() and cells.is_text(column) else unread
+
+
+def check_read(name: str, column: pa.ChunkedArray, rows: np.ndarray, numbers: np.ndarray, unread: np.ndarray) -> None:
+    if unread.any():
+        if (words := are_words(column, unread)).any():
+            unread, why = words, "which is not a number; correct it, or ignore the column"
+        elif cells.matches(_tidy(column.filter(unread)), _DOUBTFUL % ".,")[0]:
+            why = "where the mark could set off decimals or thousands; write numbers as 1234.5"
+        else:
+            why = "but its other numbers have another decimal mark or unit; use one form"
+        raise ValueError(f"{cells.described(name, column, unread, rows)}, {why}")
+    if (infinite := np.isinf(numbers)).any():
+        raise ValueError(f"{cells.described(name, column, infinite, rows)}, which is infinite; correct it, or empty it")
+
+
+def _proven_marks(text: Any) -> dict[str, int]:
+    """Count the cells that are numbers with only one of the two decimal marks. A column of words proves nothing."""
+    point, comma = (cells.matches(text, _dressed(_form(mark), _UNIT)) for mark in ".,")
+    if 2 * (point | comma).sum() < len(text):
+        return {}
+    return {mark: count for mark, only in ((".", point & ~comma), (",", comma & ~point)) if (count := only.sum())}
+
+
+def _unit(text: Any) -> str:
+    """Return the currency sign, or else the unit that most numbers have and no other contradicts."""
+    dressed = text.filter(cells.matches(text, _dressed(r"[+-]?[\d.,'’ ]*\d", _UNIT)))
+    units = pc.replace_substring_regex(dressed, r"[\d.,'’ +-]", "")
+    units = units.filter(pc.not_equal(units, ""))
+    if len(signs := units.filter(cells.matches(units, _CURRENCY))):
+        return signs[0].as_py()
+    return units[0].as_py() if 2 * len(units) > len(text) and len(pc.unique(units)) == 1 else ""
+
+
+def _size(numbers: np.ndarray) -> float:
+    """The order of magnitude of the larger numbers, or NaN."""
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    return float(np.log10(np.quantile(sizes, 0.9))) if len(sizes) else np.nan
+
+
+class Writing:
+    """Works out the notation of each column in one file's sample."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._text = [column for column in map(cells.plain, table.columns) if cells.is_text(column)]
+
+    def _proves(self, mark: str) -> bool:
+        # Looking through the raw bytes rules out most columns at almost no cost.
+        suspects = (
+            column
+            for column in self._text
+            if any(data and mark.encode() in data.to_pybytes() for *_, data in (c.buffers() for c in column.chunks))
+        )
+        return any(mark in _proven_marks(_tidy(column).drop_null()) for column in suspects)
+
+    @cached_property
+    def _commas(self) -> bool:
+        return self._proves(",")
+
+    @cached_property
+    def _points(self) -> bool:
+        return self._proves(".")
+
+    def notation(self, column: pa.ChunkedArray) -> tuple[Notation, np.ndarray, np.ndarray]:
+        """Return the notation, and what it reads. A column's own cells count first, then the rest of the file."""
+        if not cells.is_text(column) or not self._commas:
+            numbers, unread = Notation().read(column)
+            if not unread.any() or not cells.is_text(column):
+                return Notation(), numbers, unread
+        text = _tidy(column).drop_null()
+        if len(text) and pc.all(cells.among(text, ["true", "false", "0", "1"])).as_py():
+            return Notation(truth=True), *Notation(truth=True).read(column)
+        proven = _proven_marks(text)
+        mark = max(proven, key=proven.__getitem__) if proven else "," if self._commas and not self._points else "."
+        settled = bool(proven) or self._commas != self._points
+        # A lone 1,234 among small numbers is more likely a slip than a thousand.
+        doubtful = cells.matches(text, _DOUBTFUL % _OTHER_MARK[mark])
+        hundreds = cells.matches(text.filter(~doubtful), r"[^\d.,]*[1-9](\d\d|\d?[.,]\d{3}[.,]).*").any()
+        grouped, unit = settled and bool(hundreds or 2 * doubtful.sum() >= len(text) > 0), _unit(text)
+        notation = Notation(mark, grouped, unit, 100 if unit == "%" else 1)
+        return notation, *notation.read(column)
+
+
+def matched(notation: Notation, column: pa.ChunkedArray, others: np.ndarray) -> Notation:
+    """Read 1,234 or 12% in the way that gives the size of the same column's numbers in the other files."""
+    options = [notation._replace(divisor=1)] if notation.divisor > 1 else []
+    if notation.mark == "." and not notation.grouped and not _proven_marks(_tidy(column).drop_null()):
+        options += [notation._replace(grouped=True), notation._replace(mark=",")]
+    for option in options:
+        numbers, unread = option.read(column)
+        if not unread.any() and abs(_size(numbers) - _size(others)) < 0.7:
+            return option
+    return notation

@@ -1,0 +1,172 @@
+"""The command's preparation of tables, as a scikit-learn transformer for DataFrames."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from dstheory_transfer import _checks
+from dstheory_transfer.tables.columns import Sample
+from dstheory_transfer.tables.names import by_key, folded
+from dstheory_transfer.tables.preparation import Preparation
+
+
+class TablePreparer(TransformerMixin, BaseEstimator):
+    """Turn a pandas or polars DataFrame into features, in one way for all domains.
+
+    Numbers are standardised, categories encoded and missing cells imputed. Ids, dates and free text are left out.
+    Columns are matched by name, and the features come in the order of the names.
+
+    Parameters
+    ----------
+    use : list of column names, optional
+        Columns that are features in spite of their role, beside those that are chosen.
+    ignore : list of column names, optional
+        Columns that are no features.
+    standardize : bool, default True
+        If False, numbers keep their scale.
+
+    Attributes
+    ----------
+    roles_ : dict
+        Each column's role, such as ``"number"``, ``"category"``, ``"id"`` or ``"date"``.
+    findings_ : list of Finding
+        The columns that one domain codes differently, or that give away ``y``. In each, ``file_number`` is 0 for the
+        target, counts the sources from 1 in the order of their numbers, and is None for all domains.
+    n_features_in_ : int
+    feature_names_in_ : array
+        The DataFrame's columns, if they are strings.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"patient_id": [7, 8, 9], "age": [30, None, 50], "sex": ["f", "M", "F "]})
+    >>> preparer = TablePreparer().set_output(transform="pandas")
+    >>> preparer.fit_transform(frame)
+       age  sex=f  sex=m
+    0 -1.0    1.0    0.0
+    1  0.0    0.0    1.0
+    2  1.0    1.0    0.0
+    >>> preparer.roles_
+    {'patient_id': 'id', 'age': 'number', 'sex': 'category'}
+    """
+
+    __metadata_request__fit: ClassVar = {"sample_domain": True}
+    __metadata_request__transform: ClassVar = {"sample_domain": True}
+
+    def __init__(self, *, use: Any = None, ignore: Any = None, standardize: bool = True):
+        self.use = use
+        self.ignore = ignore
+        self.standardize = standardize
+
+    def fit(self, X: Any, y: Any = None, sample_domain: Any = None) -> Self:
+        """Fit to the source and target rows, stacked in any order.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+        y : array of shape (rows,), optional
+            Class labels. They serve ``findings_`` alone, and never change a feature.
+        sample_domain : array of int of shape (rows,), optional
+            Negative for a target row; for a source row, the number of its domain. Without it, all rows are one domain.
+        """
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise ValueError(f"standardize must be True or False, got {self.standardize!r}")
+        names, table = _as_table(X)
+        if not len(table):
+            raise ValueError("X is empty: it has 0 rows")
+        labels = np.full(len(table), -1) if y is None else np.asarray(y, object).reshape(len(y), -1)[:, 0]
+        if len(labels) != len(table):
+            raise ValueError(f"y must have one value for each of the {len(table):,} rows, got {len(labels):,}")
+        codes, domains = pd.factorize(labels)[0], dict(_domains(sample_domain, len(table)))
+        if -1 not in domains:
+            raise ValueError("sample_domain marks no target row; give the target's rows a negative number, such as -1")
+        samples = [Sample("X", table.take(rows), rows, codes[rows]) for rows in domains.values()]
+        use, ignore = (
+            [str(n) for n in np.atleast_1d(np.array([] if v is None else v, object))] for v in (self.use, self.ignore)
+        )
+        self._preparation = Preparation(samples, use=use, ignore=ignore, standardize=bool(self.standardize))
+        self._numbers, self._names = {domain: number for number, domain in enumerate(domains)}, table.column_names
+        self.roles_ = {name: self._preparation.roles[str(name)] for name in names}
+        self.findings_, self.n_features_in_ = self._preparation.findings, len(names)
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def transform(self, X: Any, sample_domain: Any = None) -> Any:
+        """Return the features. ``sample_domain`` matters only if a source writes numbers unlike the target."""
+        check_is_fitted(self, "roles_")
+        table = _as_table(X)[1]
+        if not hasattr(X, "columns"):
+            if table.num_columns != self.n_features_in_:
+                raise ValueError(
+                    f"X has {table.num_columns} features, but TablePreparer is expecting {self.n_features_in_} features"
+                )
+            table = table.rename_columns(self._names)
+        fitted = by_key(self._names)
+        by_key(table.column_names)
+        table = table.rename_columns([fitted.get(folded(name), name) for name in table.column_names])
+        domains = dict(_domains(sample_domain, len(table)))
+        if len(domains) == 1:
+            return self._preparation(table, self._numbers.get(next(iter(domains)), 0), np.arange(len(table)))
+        parts = [self._preparation(table.take(rows), self._numbers.get(d, 0), rows) for d, rows in domains.items()]
+        return np.concatenate(parts)[np.argsort(np.concatenate(list(domains.values())))]
+
+    def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> Any:
+        """Fit, and return the features of the same rows."""
+        return self.fit(X, y, sample_domain).transform(X, sample_domain)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the features' names: a number's column, ``column=level``, or ``column_0`` in an embedding."""
+        check_is_fitted(self, "roles_")
+        return np.array(self._preparation.feature_names, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _domains(sample_domain: Any, rows: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each domain with its rows, the target first as -1."""
+    if sample_domain is None:
+        yield -1, np.arange(rows)
+        return
+    codes, names = _checks.as_codes(sample_domain, rows, "sample_domain")
+    if not all(type(name) in (int, float) and float(name).is_integer() for name in names):
+        raise ValueError(f"sample_domain must hold whole numbers, negative for the target; got {names[:5]}")
+    domains = np.maximum(np.array(names, np.int64), -1)[codes]
+    yield from ((int(domain), np.flatnonzero(domains == domain)) for domain in np.unique(domains))
+
+
+def _as_table(X: Any) -> tuple[list[Any], pa.Table]:
+    if sparse.issparse(X):
+        raise ValueError("X must be a DataFrame or a dense array; sparse rows need no preparation")
+    if hasattr(X, "to_arrow") and hasattr(X, "columns"):
+        return list(X.columns), X.to_arrow()
+    if np.ndim(X) != 2:
+        raise ValueError(f"X must be a DataFrame or a 2-D array, got the shape {np.shape(X)}")
+    frame = pd.DataFrame(X)
+    arrays = [_as_array(column) for _, column in frame.items()]
+    return list(frame.columns), pa.Table.from_arrays(arrays, [str(name) for name in frame.columns])
+
+
+def _as_array(column: pd.Series) -> Any:
+    """What Arrow has no plain type for, such as mixed objects, periods or intervals, is read as text."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        array = pa.array(column, from_pandas=True)
+        if not isinstance(
+            array.type.value_type if pa.types.is_dictionary(array.type) else array.type, pa.BaseExtensionType
+        ):
+            return array
+    return pa.array(column.astype(object).map(str).mask(column.isna()), pa.string(), from_pandas=True)
