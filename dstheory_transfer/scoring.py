@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -30,6 +31,12 @@ def balanced_weights(y: np.ndarray) -> np.ndarray:
     """Return weights that sum to 1, with the same total for each class."""
     weights = 1 / np.bincount(y)[y]
     return weights / weights.sum()
+
+
+def soft_choices(scores: np.ndarray) -> np.ndarray:
+    """Turn scores, rows by classes, into probabilities on a fixed scale: a model gains nothing by being surer."""
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    return softmax(3 * scores / (scores.std() + 1e-12), axis=1)
 
 
 class _Recorded(ClassifierMixin, BaseEstimator):

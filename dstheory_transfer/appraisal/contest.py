@@ -10,10 +10,9 @@ from sklearn.base import clone
 from dstheory_transfer.appraisal.folds import FOLDS, Folds
 from dstheory_transfer.appraisal.model import coordinates, log_ratios_of
 from dstheory_transfer.appraisal.results import Rows
-from dstheory_transfer.appraisal.totals import TOTALS, best_total
+from dstheory_transfer.appraisal.totals import NONE, TOTALS, best_total, weights_by_class
 from dstheory_transfer.calibration import Calibration, target_shares
 from dstheory_transfer.selector import ReliableInstanceSelector
-from dstheory_transfer.weighting import class_weights
 
 _CURVE = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # the shares of the source that the values of β keep
 
@@ -70,11 +69,11 @@ class Contest:
             curve = [(known.ignorance <= beta, TOTALS[theirs]) for beta in betas]
             fitted = self._predict(known, self._candidates(known) + curve)
             outer[:, known.test] = fitted[: len(TOTALS)]
-            chosen = [ours, len(TOTALS) + theirs, len(TOTALS) - 1, *range(2 * len(TOTALS), len(fitted))]
+            chosen = [ours, len(TOTALS) + theirs, NONE, *range(2 * len(TOTALS), len(fitted))]
             ratios[:, known.test] = fitted[chosen]
             if self._selector.scoring is not None:
                 shares = target_shares(np.bincount(self._rows.y[known.target], minlength=count), np.zeros(count))
-                fits = [Calibration.fit(r, others[0], shares) for r in (said[0, ours], said[1, theirs], said[0, -1])]
+                fits = [Calibration.fit(r, others[0], shares) for r in (said[0, ours], said[1, theirs], said[0, NONE])]
                 fits += fits[1:2] * len(betas)
                 probabilities[:, known.test] = [fit(r) for fit, r in zip(fits, fitted[chosen], strict=True)]
         return Outcome(ratios, probabilities, betas, TOTALS[best_total(outer, y, folds.units)])
@@ -104,7 +103,6 @@ class Contest:
         ours, weights = np.bincount(y[known.target], minlength=count), np.ones((len(models), len(rows)))
         for line, (mask, total) in zip(weights, models, strict=True):
             stands_for = mask * self._rows.weights[known.source - self._size]
-            counts = np.bincount(y[known.source], stands_for, count)
-            each = class_weights(total * self._size, counts, target_shares(ours, counts))
+            each = weights_by_class(total * self._size, ours, np.bincount(y[known.source], stands_for, count))
             line[len(known.target) :] = stands_for * each[y[known.source]]
         return log_ratios_of(self._Z[rows], y[rows], count, weights, self._Z[self._folds.held[known.test]])

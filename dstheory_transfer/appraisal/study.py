@@ -13,11 +13,9 @@ from dstheory_transfer.appraisal.contest import Contest, Outcome
 from dstheory_transfer.appraisal.folds import FOLDS, Folds, ties_of
 from dstheory_transfer.appraisal.intervals import Scores
 from dstheory_transfer.appraisal.results import Appraisal, Gain, Rows
-from dstheory_transfer.appraisal.totals import MIDDLE, TOTALS
-from dstheory_transfer.calibration import target_shares
+from dstheory_transfer.appraisal.totals import TOTALS, USUAL, weights_by_class
 from dstheory_transfer.scoring import balanced_weights, scored
 from dstheory_transfer.selector import ReliableInstanceSelector
-from dstheory_transfer.weighting import class_weights
 from dstheory_transfer.witnesses.sample import stratified
 
 _LEAST_UNITS = 3 * FOLDS
@@ -51,7 +49,7 @@ def appraise(
     ours, theirs = np.bincount(target.y, minlength=len(classes)), np.bincount(source.y, stands_for * kept, len(classes))
 
     def unmeasured(verdict: tuple[str, str], shared: int) -> Appraisal:
-        weights = _weights(TOTALS[MIDDLE] * len(target.y), ours, theirs)
+        weights = weights_by_class(TOTALS[USUAL] * len(target.y), ours, theirs)
         return Appraisal(weights, _SCORE, {}, None, None, *verdict, 0, 0, shared, (np.empty(0), np.empty(0)))
 
     if not len(kept):
@@ -84,7 +82,7 @@ def appraise(
         sentence += f" This was measured on {size:,} of the {len(target.y):,} target rows"
         sentence += f", in the {len(studied)} commonest classes." if ours[studied].sum() < len(target.y) else "."
     # The best total is set by how far the source is from the target, so it does not grow with the rows left out.
-    weights = _weights(outcome.total * size * len(target.y) / ours[studied].sum(), ours, theirs)
+    weights = weights_by_class(outcome.total * size * len(target.y) / ours[studied].sum(), ours, theirs)
     named = dict(zip(("selected", "all", "target alone"), scores.values.tolist(), strict=False))
     curve = np.r_[outcome.betas, 1.0], np.r_[scores.values[_ALONE + 1 :][: len(outcome.betas)], named["all"]]
     return Appraisal(weights, name, named, over_all, over_target, verdict, sentence, len(held), FOLDS, shared, curve)
@@ -106,12 +104,6 @@ def _stacked(A: Any, B: Any) -> Any:
     if sparse.issparse(A) or sparse.issparse(B):
         return sparse.vstack([sparse.csr_array(A), sparse.csr_array(B)], format="csr")
     return np.vstack([A, B])
-
-
-def _weights(total: float, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """A class with no kept row in the sample may have some in the whole source. They get the mean weight."""
-    each = class_weights(total, theirs, target_shares(ours, theirs))
-    return np.where(theirs > 0, each, each @ theirs / max(theirs.sum(), 1))
 
 
 def _balanced_accuracy(outcome: Outcome, y: np.ndarray, units: np.ndarray) -> Scores:
