@@ -1,15 +1,99 @@
 """Plots that draw on a matplotlib `Axes`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from dstheory_transfer.selection import Selection
+from dstheory_transfer.report import figures
+from dstheory_transfer.report.atlas import GRID, atlas_of
+from dstheory_transfer.report.figures import BLUE, COLOURS, GREY, INK, ORANGE
+from dstheory_transfer.report.report import Report
+from dstheory_transfer.report.wording import escaped, shown
 
-BLUE, GREY, ORANGE = "#0072b2", "#b8b8b8", "#e69f00"  # distinct with any kind of colour vision
-_REASON_COLOURS = {"kept": BLUE, "unfamiliar": "black", "contradicted": ORANGE, "misleading": GREY}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from dstheory_transfer.selection import Selection
+
+_CLASSES = 20
+
+
+def plot_ignorance(ax: Axes, selection: Selection | Report) -> None:
+    """Draw the histogram of the source rows' ignorance, stacked by reason, with a line at β."""
+    report, bottom = _reported(selection), np.zeros(1)
+    edges, tops = figures.ignorance_bars(report.dossier.tally)
+    for reason, top in tops.items():
+        ax.bar(edges[:-1], top - bottom, np.diff(edges), bottom, align="edge", color=COLOURS[reason], label=reason)
+        bottom = top
+    _mark_beta(ax, report)
+    ax.set(xlabel="ignorance", ylabel="source rows", ylim=(0, 1.05 * bottom.max()))
+    ax.legend()
+
+
+def plot_beta(ax: Axes, selection: Selection | Report) -> None:
+    """Draw the share of source rows that pass each β, and on a twin axis, the held-out score if those are kept.
+
+    The score takes a cross-validation. A :class:`Report` runs that only once.
+    """
+    report = _reported(selection)
+    ax.plot(*figures.passing(report.dossier.tally), color=BLUE, label="share of rows")
+    _mark_beta(ax, report)
+    ax.set(xlabel="β", ylabel="share of source rows that pass", ylim=(0, 1.02))
+    lines = [*ax.lines]
+    if (appraisal := report.appraisal) and len(appraisal.curve[0]):
+        ax = ax.twinx()
+        lines += ax.plot(*appraisal.curve, ".-", color=ORANGE, label=appraisal.score)
+        ax.set(ylabel=f"held-out {appraisal.score}")
+    ax.legend(handles=lines)
+
+
+def plot_map(ax: Axes, selection: Selection | Report) -> None:
+    """Draw a sample of kept, dropped and target rows, on two axes that set the classes apart. Places are blurred."""
+    if (atlas := atlas_of(_reported(selection).dossier)) is None:
+        raise ValueError("a map needs a selection that has its features, and two target rows that differ")
+    for group in filter(atlas.places.__contains__, figures.LAYERS):
+        colour, marker = (INK, "s") if group == "target" else (COLOURS[group], "o")
+        ax.scatter(*atlas.places[group].T, 12, colour, marker=marker, linewidths=0, label=group)
+    box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5}
+    for name, across, down in atlas.names:
+        ax.text(across, down, _literal(name), ha="center", va="center", weight="bold", bbox=box, usetex=False)
+    ax.set(xlim=(0, GRID), ylim=(GRID, 0), xticks=[], yticks=[])
+    ax.legend()
+
+
+def plot_classes(ax: Axes, selection: Selection | Report) -> None:
+    """Draw the 20 largest classes' shares of the source before and after selection, and of the target."""
+    dossier = _reported(selection).dossier
+    classes = figures.largest(figures.class_table(dossier.grounds, dossier.tally), _CLASSES)
+    places = np.arange(len(classes))
+    for step, (share, colour) in enumerate(figures.SHARES.items(), -1):
+        ax.barh(places + 0.27 * step, classes[share], 0.25, color=colour, label=share)
+    ax.set_yticks(places, [_literal(name) for name in classes.index], usetex=False)
+    ax.set(xlabel="share of rows", ylabel="class", ylim=(len(classes) - 0.4, -0.6))
+    ax.legend()
+
+
+def _reported(selection: Selection | Report) -> Report:
+    return selection if isinstance(selection, Report) else selection.report()
+
+
+def _mark_beta(ax: Axes, report: Report) -> None:
+    beta, caption = figures.cut(report.dossier.grounds)
+    ax.axvline(beta, color=INK, linestyle="--", linewidth=1, label=caption)
+    ax.set_xlim(0, 1)
+
+
+def _literal(name: object) -> str:
+    """Keep a name from being read as mathematics. A letter that no font of `font.family` has is shown by its code."""
+    from matplotlib import font_manager, rcParams
+
+    paths = [font_manager.findfont(font_manager.FontProperties([family])) for family in rcParams["font.family"]]
+    fonts = [font_manager.get_font(path) for path in paths]
+    letters = (c if any(font.get_char_index(ord(c)) for font in fonts) else escaped(c) for c in shown(name, 30))
+    return "".join(letters).replace("$", r"\$")
 
 
 def plot_plane(
@@ -46,9 +130,10 @@ def plot_reasons(ax: Axes, selection: Selection, groups: Any) -> None:
     """Draw a bar for each value in ``groups``, which has one for each source row, split by the rows' reasons."""
     names, codes = np.unique(groups, return_inverse=True)
     left = np.zeros(len(names))
-    for reason, colour in _REASON_COLOURS.items():
+    for reason, colour in COLOURS.items():
         if (counts := np.bincount(codes[selection.reason == reason], minlength=len(names))).any():
-            ax.barh(names.astype(str), counts, left=left, color=colour, label=reason)
+            ax.barh(range(len(names)), counts, left=left, color=colour, label=reason)
             left += counts
+    ax.set_yticks(range(len(names)), [_literal(name) for name in names], usetex=False)
     ax.set(xlabel="source rows")
     ax.legend()

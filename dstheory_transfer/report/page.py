@@ -1,0 +1,78 @@
+"""Fill the page's template. Every list in it has a cap and every text a length, which keeps it under 5 MB."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache
+from hashlib import sha256
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dstheory_transfer.appraisal import Appraisal
+from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.report import figures, svg, wording
+from dstheory_transfer.report.atlas import GRID, atlas_of
+from dstheory_transfer.report.outline import outline
+from dstheory_transfer.report.summary import weights_of
+from dstheory_transfer.witnesses.jury import REASONS
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_DOMAINS, _CLASSES = 500, 200
+
+
+def page(
+    dossier: Dossier, appraisal: Appraisal | None, columns: Mapping[Any, Any], cautions: Sequence[tuple[Any, str]]
+) -> str:
+    selector, grounds, tally = dossier[:3]
+    domains, weights = figures.domain_table(tally), weights_of(dossier, appraisal)
+    classes = figures.class_table(grounds, tally, weights)
+    ranks = np.arange(len(domains))
+    roles: dict[str, list[Any]] = {}
+    for name, role in columns.items():
+        roles.setdefault(str(role), []).append(name)
+    return _template().render(
+        selector=selector,
+        grounds=grounds,
+        tally=tally,
+        worst=dossier.worst,
+        appraisal=appraisal,
+        scale=appraisal and wording.Scale(appraisal),
+        total=figures.totals(domains),
+        faults=[reason for reason in REASONS[1:] if domains[reason].any()],
+        domain_count=len(domains),
+        domains=list(domains[np.minimum(ranks, ranks[::-1]) < _DOMAINS // 2].itertuples()),
+        class_count=len(classes),
+        classes=list(figures.largest(classes, _CLASSES).itertuples()),
+        total_weight=None if weights is None else classes["weight"] @ classes["kept"],
+        atlas=atlas_of(dossier),
+        roles=roles,
+        cautions=[text for domain, text in cautions if domain is None],
+        domain_cautions=[caution for caution in cautions if caution[0] is not None],
+    )
+
+
+@cache
+def _template() -> "Template":
+    import jinja2
+
+    loader = jinja2.PackageLoader(__package__, "assets")
+    templates = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters |= {
+        "shown": wording.shown,
+        "percent": wording.percent,
+        "counted": wording.counted,
+        "as": format,
+        "head": lambda items, most: list(islice(items, most)),
+        # The content security policy admits the page's own style and script by these, and nothing else.
+        "digest": lambda text: f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}",
+    }
+    colours = "".join(f".{name} {{ --c: {c} }}\n" for name, c in (figures.COLOURS | figures.SHARES).items())
+    style, script = (loader.get_source(templates, name)[0] for name in ("style.css", "script.js"))
+    tools = {"figures": figures, "svg": svg, "wording": wording, "outline": outline, "GRID": GRID}
+    templates.globals |= {"style": colours + style, "script": script, **tools}
+    return templates.get_template("page.html")

@@ -1,0 +1,65 @@
+"""A report's figures in plain JSON types."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dstheory_transfer.appraisal import Appraisal
+from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.report.figures import class_table, domain_table, totals
+from dstheory_transfer.report.wording import findings, label_noise
+
+
+def summary(
+    dossier: Dossier, appraisal: Appraisal | None, columns: Mapping[Any, Any], cautions: Sequence[tuple[Any, str]]
+) -> dict[str, Any]:
+    """Every key is always there; what was not measured is None."""
+    selector, grounds, tally = dossier[:3]
+    domains, classes = domain_table(tally), class_table(grounds, tally, weights_of(dossier, appraisal))
+    terms = grounds.trial and grounds.trial.terms
+    gain = ("score", "scores", "over_all", "over_target", "held_out", "folds")
+    return _plain(
+        {
+            **totals(domains),
+            "target_rows": len(grounds.y_target),
+            "verdict": appraisal and appraisal.verdict,
+            "sentence": appraisal and appraisal.sentence,
+            "gain": {name: getattr(appraisal, name) for name in gain} if appraisal and appraisal.scores else None,
+            "weights": classes["weight"].to_dict() if "weight" in classes else None,
+            "rule": {
+                "name": selector.rule,
+                "beta": grounds.beta,
+                "gamma": grounds.gamma,
+                "n_evidence": selector.n_evidence,
+            },
+            "guard": terms and {"shift": terms.shift, "gain": terms.gain, "applied": terms.applied},
+            "label_noise": label_noise(tally) if domains["contradicted"].any() else None,
+            "findings": findings(grounds, tally),
+            "cautions": [{"domain": domain, "text": text} for domain, text in cautions],
+            "columns": columns,
+            "by_domain": domains.reset_index().to_dict("records"),
+            "by_class": classes.drop(columns="weight", errors="ignore").reset_index().to_dict("records"),
+        }
+    )
+
+
+def weights_of(dossier: Dossier, appraisal: Appraisal | None) -> np.ndarray | None:
+    """Rows without a label cannot be trained on, so a source that has only those has no weights."""
+    labelled = dossier.tally.unlabelled.sum() < dossier.tally.histogram.sum()
+    return appraisal.weights if appraisal and labelled else None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
