@@ -53,7 +53,7 @@ class CsvFile(InputFile):
         # The text is cut into blocks here, because Arrow's stream lets a stray quote swallow the lines below it.
         with self._text.reader() as stream:
             line, rest = sum(1 for _ in islice(stream, self._lines_above)), b""
-            while more := stream.read(BATCH_BYTES):
+            while more := stream.read(BATCH_BYTES // 2):
                 rest += more.encode()
                 if end := self._whole_rows(rest[:-_TAIL_BYTES]):
                     block, rest = rest[:end], rest[end:]
@@ -122,7 +122,8 @@ class CsvFile(InputFile):
             if len(cells) != len(self.names) and not layout.is_blank(cells):
                 count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
                 usual = f"the {'header' if self._top.has_header else 'first row'} has {len(self.names)}"
-                hint = "; the file may be cut short" * (len(cells) < len(self.names) and not text.read().strip())
+                is_cut = len(cells) < len(self.names) and not text.read(1) and not block.endswith((b"\r", b"\n"))
+                hint = "; the file may be cut short" * is_cut
                 raise ValueError(f"line {above + 1} has {count}, but {usual}{hint}")
 
     @contextmanager

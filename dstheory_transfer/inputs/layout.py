@@ -79,10 +79,13 @@ def _is_header(rows: Rows) -> bool:
     recurs = [cell in cells for cell, cells in words if 2 * len(set(cells)) <= len(cells) or cell in cells]
     if any(recurs) and 2 * sum(recurs) >= len(recurs):
         return False
-    if not numbers or _names_numbers(rows):
+    if not numbers:
         return True
+    repeated = sum(cell in _below(rows, i) for i, cell in enumerate(first) if _VALUE.fullmatch(cell))
     if len(numbers) > 1 and _count_up(numbers):
-        return bool(recurs) or not all(cell in _below(rows, i) for i, cell in enumerate(first))
+        return bool(recurs) or repeated < len(numbers) or _names_numbers(rows)
+    if _names_numbers(rows):  # or is it data with a stray word?
+        return 2 * len(numbers) <= len(first) or 2 * repeated < len(numbers)
     # Years or wavelengths, beside the name of a column of categories.
     rising = all((len(a), a) < (len(b), b) for a, b in pairwise(numbers))
     return bool(recurs) and len(numbers) > 2 and rising and len(set(map(len, numbers))) <= 2

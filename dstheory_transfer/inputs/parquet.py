@@ -126,7 +126,7 @@ class ParquetFile(InputFile):
         try:
             return column if column.type == field.type else column.cast(field.type)
         except pa.ArrowException as error:
-            raise ValueError(f"the column {field.name!r} has types in the parts that do not agree ({error})") from None
+            raise ValueError(f"the column {field.name!r} differs in type among the parts ({error})") from None
 
     @contextmanager
     def writer(self, path: Path) -> Iterator[Write]:
@@ -168,7 +168,7 @@ def _common_type(name: str, types: list[pa.DataType]) -> pa.DataType:
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
-        raise ValueError(f"the column {name!r} is {' in one part and '.join(map(str, types[:2]))} in another") from None
+        raise ValueError(f"the column {name!r} differs in type among the parts: {', '.join(map(str, types))}") from None
 
 
 def _batch_rows(file: pq.ParquetFile, names: set[str]) -> int:
