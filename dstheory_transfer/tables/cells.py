@@ -42,6 +42,8 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """Return the distinct cells as text, by appearance, and each row's place among them. A null is empty text."""
     column = plain(column)
+    if pa.types.is_nested(column.type):
+        raise ValueError(f"a column holds {column.type} values where each row needs one plain value")
     if isinstance(column.type, pa.BaseExtensionType):  # such as a UUID
         column = pa.chunked_array([[None if cell is None else str(cell) for cell in column.to_pylist()]], pa.string())
     elif pa.types.is_null(column.type):
@@ -87,8 +89,6 @@ def matches(text: Any, pattern: str) -> np.ndarray:
 
 def keys(column: pa.ChunkedArray) -> np.ndarray:
     """Return text that is equal where cells mean the same, across files and types, and None where one is missing."""
-    if pa.types.is_nested(column.type):
-        raise ValueError(f"a group needs one plain value in each row, got {column.type}")
     text, places = distinct(column)
     text = meanings(text)
     return np.where(among(text, MISSING | MAYBE_MISSING), None, text.to_numpy(zero_copy_only=False))[places]

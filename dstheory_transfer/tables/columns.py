@@ -39,6 +39,12 @@ def levels(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     return pc.if_else(pc.equal(text, "yes"), "1", pc.if_else(pc.equal(text, "no"), "0", text)), places
 
 
+def middle(ordered: np.ndarray) -> tuple[float, float]:
+    """Return the ends of the middle nine tenths of sorted values. From five values on, the outermost are never in."""
+    cut = -(-len(ordered) // 20) * (len(ordered) >= 5)
+    return float(ordered[cut]), float(ordered[-1 - cut])
+
+
 class Column:
     """`numbers` has NaN where a cell is missing or `unread`, and `ordered` has the others, sorted."""
 
@@ -67,17 +73,24 @@ class Column:
         return are_words(self.cells, self.unread)
 
     @cached_property
-    def levels(self) -> np.ndarray:
-        """What each cell means as a category."""
+    def levels(self) -> tuple[list[str], np.ndarray]:
+        """The levels that the cells mean as a category, and each row's place among them."""
         text, places = levels(self.cells)
-        return text.to_numpy(zero_copy_only=False)[places]
+        coded = text.dictionary_encode()
+        return coded.dictionary.to_pylist(), coded.indices.to_numpy()[places]
+
+    def tally(self, rows: np.ndarray | slice) -> Counter[str]:
+        """Count the levels in these rows."""
+        names, places = self.levels
+        return Counter({names[place]: int(n) for place, n in zip(*np.unique_counts(places[rows]), strict=True)})
 
     @cached_property
     def counts(self) -> Counter[str]:
         """How often each level stands, without those that always mean a missing cell."""
-        return Counter({level: count for level, count in Counter(self.levels).items() if level not in cells.MISSING})
+        return Counter({level: n for level, n in self.tally(slice(None)).items() if level not in cells.MISSING})
 
-    def spelt(self, levels: list[str]) -> list[object]:
-        """Return these levels as this file first writes them."""
-        first = dict(zip(self.levels[::-1], range(len(self.levels))[::-1], strict=True))
-        return [self.cells[first[level]].as_py() for level in levels if level in first]
+    def spelt(self, wanted: list[str]) -> list[object]:
+        """Return the first few of these levels as this file first writes them."""
+        names, places = self.levels
+        shown = [level for level in wanted if level in self.counts][:5]
+        return [self.cells[int(np.argmax(places == names.index(level)))].as_py() for level in shown]

@@ -48,7 +48,8 @@ class Calendar(NamedTuple):
     @classmethod
     def of(cls, name: str, column: pa.ChunkedArray, rows: np.ndarray) -> "Calendar":
         """Take the form that reads the most cells, unless another reads as many to other dates."""
-        text = _text(column)[0].dropna()
+        every, places = _text(column)
+        text = every.dropna()
         with warnings.catch_warnings(action="ignore"):  # about the order of day and month, which is checked here
             guesses = [pd.tseries.api.guess_datetime_format(cell, day) for cell in text[:20] for day in (False, True)]
         forms = dict.fromkeys(["ISO8601", _SPAN, *(form for form in guesses if form and not form.startswith("%Y-%d"))])
@@ -56,7 +57,7 @@ class Calendar(NamedTuple):
         best = min(readings, key=lambda form: np.isnan(readings[form]).sum())
         for seconds in readings.values():
             if not np.isnan(seconds).any() and (seconds != readings[best]).any():
-                cell = cells.described(name, column, np.asarray(_text(column)[0].notna())[_text(column)[1]], rows)
+                cell = cells.described(name, column, every.notna().to_numpy()[places], rows)
                 raise ValueError(f"{cell}, where the day or the month could come first; write dates as 2024-01-31")
         return cls(best)
 

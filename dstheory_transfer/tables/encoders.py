@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import DTypeLike
 
 from dstheory_transfer.tables import cells
-from dstheory_transfer.tables.columns import Column, blaming, levels
+from dstheory_transfer.tables.columns import Column, blaming, levels, middle
 from dstheory_transfer.tables.dates import Calendar
 from dstheory_transfer.tables.numbers import check_read, is_numeric
 from dstheory_transfer.tables.roles import MOST_LEVELS, is_list
@@ -18,35 +19,23 @@ FARTHEST = 20  # in standard deviations
 
 def _tame(ordered: np.ndarray) -> np.ndarray:
     """Leave out wild cells: those beyond the middle nine tenths by over three times its width."""
-    for values in (ordered, None):
-        values = np.unique(ordered) if values is None else values  # where nearly all cells are equal
-        cut = -(-len(values) // 20)
-        if len(values) >= 5 and (width := values[-1 - cut] - values[cut]):
-            low, high = values[cut] - 3 * width, values[-1 - cut] + 3 * width
-            return ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]
-    return ordered
+    low, high = middle(ordered)
+    if low == high:  # nearly all cells are equal
+        low, high = middle(np.unique(ordered))
+    reach = 3 * (high - low) or np.inf
+    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
 
 
 def _statistics(files: list[np.ndarray]) -> tuple[float, float]:
-    """Return a mean and a standard deviation, from each file's sorted numbers."""
+    """Return the mean of all files and the deviation within them, which may be 0, from each file's sorted numbers."""
     files = [_tame(numbers) for numbers in files if len(numbers)] or [np.zeros(1)]
     size = max(max(-numbers[0], numbers[-1]) for numbers in files) or 1.0  # squares could leave float64's range
-    files = [numbers / size for numbers in files]
-    import os
-
-    mode = os.environ.get("MODE", "within")
-    var = np.array([n.var() if n[0] < n[-1] else 0 for n in files])
-    w = np.array([len(n) for n in files])
-    within = var @ w / w.sum()
-    pooled = np.concatenate(files)
-    v = {
-        "target": var[0] or within,
-        "within": within,
-        "pooled": pooled.var(),
-        "half": (var[0] + within) / 2,
-        "floor": max(var[0], within / 4),
-    }[mode.split("-")[0]]
-    return float((pooled.mean() if "-p" in mode else files[0].mean()) * size), float(v**0.5 * size) or 1.0
+    files, rows = [numbers / size for numbers in files], list(map(len, files))
+    means, deviations = np.array([(part.mean(), part.std() * (part[0] < part[-1])) for part in files]).T
+    if np.count_nonzero(np.diff(files[0])) >= 7:  # a source in other units must not flatten the target's values
+        reach = 4 * deviations[0]
+        means, deviations = means.clip(means[0] - reach, means[0] + reach), deviations.clip(0, reach)
+    return float(np.average(means, weights=rows) * size), float(np.average(deviations**2, weights=rows) ** 0.5 * size)
 
 
 class Number:
@@ -64,17 +53,14 @@ class Number:
                     column.become(reader(*where))
                 else:
                     check_read(*where, column.numbers, column.unread)
-        with np.errstate(over="ignore"):
-            # Rounded to float32, a number is the same whether it was stored in 32 bits, in 64 or as text.
-            rounded = [np.clip(c.ordered, -3e38, 3e38).astype(np.float32).astype(float) for c in columns]
-            self._mean, self._deviation = _statistics(rounded)
-            self._rounds = (
-                standardize
-                and max(1e-30, abs(self._mean) / 4096) < self._deviation < 1e30
-                and any(len(r) and r[0] < r[-1] for r in rounded)
-            )
-            if not self._rounds:
-                self._mean, self._deviation = _statistics([column.ordered for column in columns])
+        # Rounded to float32, a number is the same whether it was stored in 32 bits, in 64 or as text.
+        rounded = [column.ordered.clip(-3e38, 3e38).astype(np.float32).astype(float) for column in columns]
+        mean, deviation = _statistics(rounded)
+        self._rounds = standardize and max(1e-30, abs(mean) / 4096) < deviation < 1e30
+        if not self._rounds:
+            with np.errstate(over="ignore"):
+                mean, deviation = _statistics([column.ordered for column in columns])
+        self._mean, self._deviation = mean, deviation or abs(mean) or 1.0
 
     def __call__(self, name: str, column: pa.ChunkedArray, file_number: int, rows: np.ndarray) -> np.ndarray:
         numbers = self._readers[file_number](name, column, rows)
@@ -114,6 +100,8 @@ class Category:
 class Embedding:
     """Lists of numbers, used as they are. In a table, a missing list or entry gets the mean."""
 
+    dtype = np.float32
+
     def __init__(self, columns: list[Column]) -> None:
         self._width, parts = 0, []
         for column in columns:
@@ -121,14 +109,13 @@ class Embedding:
                 lists = _lists(column.name, column.cells)
                 self._width = self._width or next(iter(pc.list_value_length(lists).drop_null().to_pylist()[:1]), 0)
                 if self._width:
-                    parts.append(matrix(column.name, column.cells, column.sample.rows, self._width))
+                    parts.append(matrix(column.name, column.cells, column.sample.rows, self._width, self.dtype))
         self.names = [f"{columns[0].name}_{i}" for i in range(self._width)]
-        self.dtype = np.float32
-        values = parts[0].astype(np.float32) if parts else np.zeros((0, 0))
+        values = parts[0] if parts else np.zeros((0, 0))
         self._mean = np.nansum(values, axis=0, dtype=float) / np.maximum(1, np.sum(~np.isnan(values), axis=0))
 
     def __call__(self, name: str, column: pa.ChunkedArray, file_number: int, rows: np.ndarray) -> np.ndarray:
-        values = matrix(name, column, rows, self._width)
+        values = matrix(name, column, rows, self._width, self.dtype)
         return np.where(gaps, self._mean, values) if (gaps := np.isnan(values)).any() else values
 
 
@@ -138,13 +125,18 @@ def _lists(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     if cells.is_text(column):
         text = pc.utf8_trim(column, "[] \t\r\n")
         text = pc.if_else(cells.among(pc.utf8_lower(text), cells.MISSING | cells.MAYBE_MISSING), None, text)
-        return pc.split_pattern_regex(text, r"[,\s]+").cast(pa.list_(pa.float64()))
+        try:
+            return pc.split_pattern_regex(text, r"[,\s]+").cast(pa.list_(pa.float64()))
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"column {name!r} has a cell that is no list of numbers ({str(error)[:80]!r})") from None
     if not is_list(column.type) or not is_numeric(column.type.value_type):
         raise ValueError(f"column {name!r} holds {column.type} values, not lists of numbers")
     return column
 
 
-def matrix(name: str, column: pa.ChunkedArray, rows: np.ndarray, width: int) -> np.ndarray:
+def matrix(
+    name: str, column: pa.ChunkedArray, rows: np.ndarray, width: int, dtype: DTypeLike | None = None
+) -> np.ndarray:
     """Return lists of numbers as rows, with NaN for what is missing. One whole chunk is not copied."""
     lists = _lists(name, column)
     lengths = pc.list_value_length(lists).fill_null(width).to_numpy()
@@ -152,8 +144,9 @@ def matrix(name: str, column: pa.ChunkedArray, rows: np.ndarray, width: int) -> 
         first = other.argmax()
         raise ValueError(f"column {name!r} has {lengths[first]:,} numbers in row {rows[first] + 1}, and not {width:,}")
     flat = pc.list_flatten(lists)
-    flat = flat.cast(pa.float32()) if flat.null_count or pa.types.is_null(flat.type) else flat
-    values = flat.to_numpy().reshape(len(lists) - lists.null_count, width)
+    flat = flat.cast(pa.float32(), safe=False) if flat.null_count or pa.types.is_null(flat.type) else flat
+    with np.errstate(over="ignore"):
+        values = np.asarray(flat.to_numpy(), dtype).reshape(len(lists) - lists.null_count, width)
     if lists.null_count:
         present, values = values, np.full((len(lists), width), np.nan, np.result_type(values, np.float32))
         values[np.asarray(lists.is_valid())] = present

@@ -6,26 +6,22 @@ from math import lgamma, log
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from dstheory.errors import listing
 from dstheory_transfer.tables import cells
-from dstheory_transfer.tables.columns import Column
+from dstheory_transfer.tables.columns import Column, middle
 
 _MOST_ROWS = 1000  # of a file, for one comparison
 _FILLERS = (0, -1, 99)  # these may be real values
 _NINES = (-9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
-_FACTORS = {2.54: "centimetres and inches", 2.2046: "kilograms and pounds", 3.2808: "metres and feet"}
-_FACTORS |= {1.6093: "kilometres and miles"} | dict.fromkeys([12, 60, 3600, *(10**power for power in range(1, 10))], "")
+# Inches, pounds, feet, miles, months, minutes, seconds and the metric prefixes.
+_FACTORS = (2.54, 2.2046, 3.2808, 1.6093, 12, 60, 3600, *(10**power for power in range(1, 10)))
 _CONVERSIONS = [
-    (factor**power, 0.0, f"by a factor of {factor:,}" + f", as between {units}" * bool(units))
-    for factor, units in _FACTORS.items()
-    for power in (1, -1)
-] + [
-    (*line, f"as between Celsius and {scale}")
-    for scale, slope, offset in (("Fahrenheit", 1.8, 32), ("Kelvin", 1, 273.15))
-    for line in ((slope, offset), (1 / slope, -offset / slope))
+    *((factor, 0, f"is about {round(factor, 1):,} times as large as in the target") for factor in _FACTORS),
+    *((1 / factor, 0, f"is about 1/{round(factor, 1):,} of its size in the target") for factor in _FACTORS),
+    *((*line, "differs from the target as Fahrenheit does from Celsius") for line in ((1.8, 32), (5 / 9, -160 / 9))),
+    *((1, offset, "differs from the target as Kelvin does from Celsius") for offset in (273.15, -273.15)),
 ]
 
 
@@ -40,6 +36,11 @@ class Finding(NamedTuple):
 
 def _found(column: Column, summary: str, detail: str = "") -> Finding:
     return Finding(column.file_number, column.name, summary, detail)
+
+
+def _recoded(column: Column, new: list[Any], unmet: list[Any]) -> Finding:
+    summary = "has other values than in the target: another coding, or a real difference"
+    return _found(column, summary, f"it has {listing(new)} where the target has {listing(unmet)}")
 
 
 def _log_chance(count: int, rows: int, other_rows: int) -> float:
@@ -92,8 +93,13 @@ class Inspector:
         counts = [{level: n for level, n in column.counts.items() if level not in missing} for column in columns]
         yield from self._gaps(columns, [sum(count.values()) for count in counts])
         for column, count in zip(columns[1:], counts[1:], strict=True):
-            yield from self._other_levels(column, count, counts[0], columns[0])
-        codes = [np.where(pd.Series(c.levels).isin(missing), np.nan, pd.factorize(c.levels)[0]) for c in columns]
+            new, unmet = self._other_levels(count, counts[0])
+            if new:
+                yield _recoded(column, column.spelt(new), columns[0].spelt(unmet or list(counts[0])))
+        levels = (column.levels for column in columns)
+        codes = [
+            np.where(np.array([n in missing for n in names], bool)[places], np.nan, places) for names, places in levels
+        ]
         yield from self.leaks(columns, codes)
 
     def _gaps(self, columns: list[Column], present: list[int]) -> Iterator[Finding]:
@@ -104,30 +110,24 @@ class Inspector:
             elif share < 0.1 and max(shares) > 0.6 and len(column.cells) >= 20:
                 yield _found(column, "is missing in nearly every row")
 
-    def _other_levels(
-        self, column: Column, own: Mapping[Any, int], theirs: Mapping[Any, int], target: Column | None
-    ) -> Iterator[Finding]:
-        """Without a `target` column the levels are numbers, and each side must have some that the other lacks."""
+    def _other_levels(self, own: Mapping[Any, int], theirs: Mapping[Any, int]) -> tuple[list[Any], list[Any]]:
+        """Return the values that only a source has and those that only the target has, if that is hardly chance."""
         rows, their_rows = sum(own.values()), sum(theirs.values())
         new, unmet = (sorted(a.keys() - b.keys(), key=lambda v: (-a[v], v)) for a, b in ((own, theirs), (theirs, own)))
-        if not new or not theirs or 10 * sum(own[level] for level in new) < rows or not (unmet or target):
-            return
-        chances = [
+        if not new or not theirs or 10 * sum(own[level] for level in new) < rows:
+            return [], []
+        chances = (
             _log_chance(own[new[0]], rows, their_rows),
-            *(_log_chance(theirs[v], their_rows, rows) for v in unmet[:1]),
-        ]
-        if min(chances) + log(len(own) + len(unmet)) < self._surprise or sum(chances) < 2 * self._surprise:
-            shown = [
-                listing(side.spelt(levels) if target and side else levels, 5)
-                for side, levels in ((column, new), (target, unmet or list(theirs)))
-            ]
-            summary = "has other values than in the target: another coding, or a real difference"
-            yield _found(column, summary, "it has {} where the target has {}".format(*shown))
+            _log_chance(theirs[unmet[0]] if unmet else 0, their_rows, rows),
+        )
+        return (new, unmet) if min(chances) + log(len(own) + len(unmet)) < self._surprise else ([], [])
 
     def _other_scale(self, column: Column, own: np.ndarray, theirs: np.ndarray) -> Iterator[Finding]:
         if max(np.count_nonzero(own[1:] != own[:-1]), np.count_nonzero(theirs[1:] != theirs[:-1])) < 8:
             tallies = (Counter(float(f"{v:.6g}") for v in values.tolist()) for values in (own, theirs))
-            yield from self._other_levels(column, *tallies, None)
+            new, unmet = self._other_levels(*tallies)
+            if new and unmet:  # a wider range of numbers is no other coding
+                yield _recoded(column, new, unmet)
             return
         distance = _distance(own, theirs)
         if min(own[0], theirs[0]) < 0:  # around zero, a factor shows in the sizes alone
@@ -138,9 +138,12 @@ class Inspector:
         detail = "its middle half is {:.4g} to {:.4g}, and the target's {:.4g} to {:.4g}".format(
             *np.quantile(own, [0.25, 0.75]), *np.quantile(theirs, [0.25, 0.75])
         )
-        left, how = min((_distance(own, theirs * slope + offset), how) for slope, offset, how in _CONVERSIONS)
+        fits = [(_distance(own, theirs * slope + offset), offset, how) for slope, offset, how in _CONVERSIONS]
+        left, _, how = min(
+            fits, key=lambda fit: fit[0] + bool(fit[1]) * 0.5 / weight**0.5
+        )  # a plain factor is likelier
         if left < min(distance / 2, 0.06 + 1.2 / weight**0.5):
-            yield _found(column, f"differs from the target {how}: other units, or a real difference", detail)
+            yield _found(column, f"{how}: other units, or a real difference", detail)
         elif distance > 0.8:
             yield _found(column, "hardly overlaps with the target's values: other units, or a real difference", detail)
 
@@ -182,17 +185,16 @@ def _missing_code(column: Column, columns: list[Column]) -> int | None:
             rest = np.sort(np.concatenate([other.ordered[other.ordered != code] for other in columns]))
         if not len(rest):
             continue
-        low, middle, high = rest[[len(rest) // 20, len(rest) // 2, -1 - len(rest) // 20]]
-        if min(abs(code - low), abs(code - high)) <= 0.7 * (high - low) or low <= code <= high:
-            continue
-        if code in _NINES and abs(code - middle) > 2 * (high - low):
+        low, high = middle(rest)
+        gap = max(low - code, code - high)
+        if code in _NINES and gap > 2 * (high - low):
             return int(code)
-        if len(np.unique(rest)) >= 8:
+        if gap > 0.6 * (high - low) and len(np.unique(rest)) >= 8:
             for other in columns:
                 rows = len(other.ordered)
-                if 10 * np.sum(other.ordered == code) < rows * count / len(values):
-                    if _log_chance(count, len(values), rows) < log(0.02):
-                        return int(code)
+                rarer = 10 * np.sum(other.ordered == code) < rows * count / len(values)
+                if rarer and _log_chance(count, len(values), rows) < log(0.02):
+                    return int(code)
     return None
 
 
@@ -202,4 +204,4 @@ def unread_numbers(columns: list[Column]) -> Iterator[Finding]:
     numeric = cells.matches(pa.array(levels, pa.string()), r"[^\pL\d]{0,3}\d[\d.,' ]*(\D{0,6}|[/'] ?\d+\"?)")
     if len(levels) > 12 and numeric.mean() > 0.8:
         summary = "looks like numbers, but they are not written in one form, so it is not used as a number"
-        yield Finding(None, columns[0].name, summary, f"it has {listing(columns[0].spelt(levels), 3)}")
+        yield Finding(None, columns[0].name, summary, f"it has {listing(columns[0].spelt(levels))}")

@@ -12,15 +12,16 @@ import pyarrow.compute as pc
 from dstheory_transfer.tables import cells
 
 _ABSENT = cells.MISSING | cells.MAYBE_MISSING
+_USUALLY_ABSENT = [*_ABSENT, *map(str.upper, _ABSENT), "None", "NaN"]
 _OTHER_MARK = {".": ",", ",": "."}
 _DOUBTFUL = r"\D*[1-9]\d{0,2}[%s]\d{3}\D*"  # this mark could set off decimals or thousands
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf)"
-_UNIT = rf"(?:{_CURRENCY}|%|[\pL°][\pL/²³]{{0,7}})"
+_UNIT = rf"(?:{_CURRENCY}|%|[a-z°µμω][a-z°µμω/²³]{{0,7}})"
 
 
-def _form(mark: str, grouped: bool = True) -> str:
+def _form(mark: str) -> str:
     """A pattern for numbers with this decimal mark. Spaces and apostrophes can only set off thousands."""
-    gap = f"[ '’{_OTHER_MARK[mark] * grouped}]"
+    gap = f"[ '’{_OTHER_MARK[mark]}]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}})"
     return rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
 
@@ -40,10 +41,28 @@ def _tidy(column: Any) -> Any:
     return pc.if_else(cells.among(text, _ABSENT), None, text)
 
 
+def _present(column: pa.ChunkedArray) -> pa.Array:
+    """The distinct cells that are not missing."""
+    return _tidy(pc.unique(column)).drop_null()
+
+
 def _cast(column: Any) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
+        column[:64].cast(pa.float64())  # Arrow is slow to fail, so let it fail on a few cells
         return column.cast(pa.float64(), safe=False).to_numpy()
     return None
+
+
+def _holds(column: pa.ChunkedArray, mark: str) -> bool:
+    """Look through the raw bytes, which costs almost nothing."""
+    for chunk in filter(len, column.chunks):
+        _, offsets, data = chunk.buffers()
+        ends = np.frombuffer(
+            offsets, np.int32 if chunk.type == pa.string() else np.int64, chunk.offset + len(chunk) + 1
+        )
+        if ord(mark) in np.frombuffer(data or b"", np.uint8)[ends[chunk.offset] : ends[-1]]:
+            return True
+    return False
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -55,7 +74,7 @@ class Notation(NamedTuple):
     """How one file writes one column's numbers."""
 
     mark: str = "."
-    grouped: bool = False  # whether the other mark sets off thousands
+    grouped: bool = False  # whether the other mark sets off thousands even where it could be a decimal mark
     unit: str = ""
     divisor: int = 1  # 100 for per cent
     truth: bool = False  # whether true and false stand for 1 and 0
@@ -73,27 +92,27 @@ class Notation(NamedTuple):
         bare = not self.unit and not self.truth
         if bare and self.mark == "." and (numbers := _cast(column)) is not None:
             return numbers, none
-        text = _tidy(column)
-        if bare and not pc.any(pc.match_substring(text, _OTHER_MARK[self.mark])).as_py():
-            numbers = _cast(text if self.mark == "." else pc.replace_substring(text, ",", "."))
-            if numbers is not None:
+        if bare and not _holds(column, _OTHER_MARK[self.mark]):
+            text = pc.if_else(cells.among(column, _USUALLY_ABSENT), None, column)
+            if (numbers := _cast(text if self.mark == "." else pc.replace_substring(text, ",", "."))) is not None:
                 return numbers, none
-        numbers = self._parse(text)
-        return numbers, np.isnan(numbers) & np.asarray(text.is_valid())
+        text, places = cells.distinct(column)
+        numbers = self._parse(text := _tidy(text))
+        return numbers[places], (np.isnan(numbers) & np.asarray(text.is_valid()))[places]
 
-    def _parse(self, text: pa.ChunkedArray) -> np.ndarray:
+    def _parse(self, text: pa.Array) -> np.ndarray:
         if self.truth:
             text = pc.replace_substring_regex(pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0")
-        number, unit = _form(self.mark, self.grouped), re.escape(self.unit)
-        if cells.matches(pa.array([self.unit]), _CURRENCY)[0]:
+        number, unit, other = _form(self.mark), re.escape(self.unit), _OTHER_MARK[self.mark]
+        if self.unit and cells.matches(pa.array([self.unit]), _CURRENCY)[0]:
             number = rf"{number}(?: ?{unit})?|{unit} ?{number}|-{unit} ?{number.removeprefix('[+-]?')}"
         elif self.unit:
             number = rf"{number} ?{unit}|0"
-        text = pc.if_else(cells.matches(text, number), text, None)
-        for sign in filter(None, (self.unit, " ", "'", "’", _OTHER_MARK[self.mark])):
+        readable = cells.matches(text, number)
+        text = pc.if_else(readable if self.grouped else readable & ~cells.matches(text, _DOUBTFUL % other), text, None)
+        for sign in filter(None, (self.unit, " ", "'", "’", other)):
             text = pc.replace_substring(text, sign, "")
-        numbers = pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy()
-        return numbers / self.divisor
+        return pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False) / self.divisor
 
     def __call__(self, name: str, column: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
         """Return the numbers, with NaN for missing cells."""
@@ -104,7 +123,10 @@ class Notation(NamedTuple):
 
 def are_words(column: pa.ChunkedArray, unread: np.ndarray) -> np.ndarray:
     """Tell which unreadable cells are no number in any notation."""
-    return unread & ~cells.matches(_tidy(column), _ANY_NUMBER) if unread.any() and cells.is_text(column) else unread
+    if not unread.any() or not cells.is_text(column):
+        return unread
+    text, places = cells.distinct(column)
+    return unread & ~cells.matches(_tidy(text), _ANY_NUMBER)[places]
 
 
 def check_read(name: str, column: pa.ChunkedArray, rows: np.ndarray, numbers: np.ndarray, unread: np.ndarray) -> None:
@@ -151,13 +173,7 @@ class Writing:
         self._text = [column for column in map(cells.plain, table.columns) if cells.is_text(column)]
 
     def _proves(self, mark: str) -> bool:
-        # Looking through the raw bytes rules out most columns at almost no cost.
-        suspects = (
-            column
-            for column in self._text
-            if any(data and mark.encode() in data.to_pybytes() for *_, data in (c.buffers() for c in column.chunks))
-        )
-        return any(mark in _proven_marks(_tidy(column).drop_null()) for column in suspects)
+        return any(mark in _proven_marks(_present(column)) for column in self._text if _holds(column, mark))
 
     @cached_property
     def _commas(self) -> bool:
@@ -169,15 +185,17 @@ class Writing:
 
     def notation(self, column: pa.ChunkedArray) -> tuple[Notation, np.ndarray, np.ndarray]:
         """Return the notation, and what it reads. A column's own cells count first, then the rest of the file."""
-        if not cells.is_text(column) or not self._commas:
-            numbers, unread = Notation().read(column)
-            if not unread.any() or not cells.is_text(column):
-                return Notation(), numbers, unread
-        text = _tidy(column).drop_null()
-        if len(text) and pc.all(cells.among(text, ["true", "false", "0", "1"])).as_py():
+        usual = Notation("," if cells.is_text(column) and self._commas and not self._points else ".")
+        numbers, unread = usual.read(column)
+        if not unread.any() or not cells.is_text(column):
+            return usual, numbers, unread
+        text = _present(column)
+        if pc.all(cells.among(text, ["true", "false", "0", "1"])).as_py():
             return Notation(truth=True), *Notation(truth=True).read(column)
+        if not cells.matches(text, r".*\d.*").any():
+            return usual, numbers, unread
         proven = _proven_marks(text)
-        mark = max(proven, key=proven.__getitem__) if proven else "," if self._commas and not self._points else "."
+        mark = max(proven, key=proven.__getitem__) if proven else usual.mark
         settled = bool(proven) or self._commas != self._points
         # A lone 1,234 among small numbers is more likely a slip than a thousand.
         doubtful = cells.matches(text, _DOUBTFUL % _OTHER_MARK[mark])
@@ -190,7 +208,7 @@ class Writing:
 def matched(notation: Notation, column: pa.ChunkedArray, others: np.ndarray) -> Notation:
     """Read 1,234 or 12% in the way that gives the size of the same column's numbers in the other files."""
     options = [notation._replace(divisor=1)] if notation.divisor > 1 else []
-    if notation.mark == "." and not notation.grouped and not _proven_marks(_tidy(column).drop_null()):
+    if notation.mark == "." and not notation.grouped and not _proven_marks(_present(column)):
         options += [notation._replace(grouped=True), notation._replace(mark=",")]
     for option in options:
         numbers, unread = option.read(column)

@@ -133,7 +133,7 @@ class Preparation:
             with blaming(sample):
                 if not names[number]:
                     roles = [f"{name}: {role}" for name, role in self.roles.items()]
-                    raise ValueError(f"no column is a feature ({listing(roles)}); name one with --use")
+                    raise ValueError(f"no column is a feature ({listing(roles)}); name one to use")
                 if len(names[number]) != len(names[0]):
                     raise ValueError(f"it has {len(names[number]):,} features, but the target has {len(names[0]):,}")
                 if sample.as_is:

@@ -150,7 +150,7 @@ def _domains(sample_domain: Any, rows: int) -> Iterator[tuple[int, np.ndarray]]:
 def _as_table(X: Any) -> tuple[list[Any], pa.Table]:
     if sparse.issparse(X):
         raise ValueError("X must be a DataFrame or a dense array; sparse rows need no preparation")
-    if hasattr(X, "to_arrow") and hasattr(X, "columns"):
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_arrow") and hasattr(X, "columns"):
         return list(X.columns), X.to_arrow()
     if np.ndim(X) != 2:
         raise ValueError(f"X must be a DataFrame or a 2-D array, got the shape {np.shape(X)}")

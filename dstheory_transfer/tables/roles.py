@@ -20,20 +20,20 @@ _THINGS = (
 )
 _ID_NAME = re.compile(
     rf"(.* )?(id|uuid|guid|identifier|mrn|ssn|isbn|zip|(zip|post|postal) ?code|({_THINGS}) ?(id|no|nr|nbr|number|key))"
-    r"( \d+)?|id (?!.*\b(count|length|age)\b).*|patient|participant|e ?mail|(first|last|full|sur) ?name"
+    r"( \d+)?|id (?!.*\b(count|length|mm|cm)\b).*|patient|participant|e ?mail|(first|last|full|sur) ?name"
 )
-_ID_HINT = re.compile(
-    rf"(.* )?(no|nr|num|number|index|idx|key|code|ref|name|{_THINGS})|.*(?<!ac|al|ip|lu|qu|um|ol|pa|gr|ro)id|"
-)
+_ID_HINT = re.compile(rf"(.* )?(no|nr|num|number|index|idx|key|code|ref|name|{_THINGS})|.*id|")
 _MEASURE = re.compile(
     r".*(\b(age|years?|count|total|sum|size|area|mass|rate|score|dose|level|rank|days|cost|value|cm|mm|kg|usd|eur)s?\b"
     r"|income|price|salary|amount|revenue|balance|sales|weight|height|width|length|depth|distance|duration|volume"
     r"|population|temperature|pressure|speed|bytes|quantity|frequency|number of).*"
+    r"|.*(\bb|\bm|ac|val|sol|lip|flu|liqu|hum|pa|gr|hybr|rap|cov|o)id"
 )
 _TIME_NAME = re.compile(r".*(date|time|stamp|epoch|created|updated|modified|\b(ts|dt|at|dob)$).*")
 _DATE_NAME = re.compile(r"(.* )?(date|dob)( .*)?")
 _BOUND = r"[<>≤≥]=? ?\d+|\d+ ?(\+|(-|–|to) ?\d+|(or )?more|plus)"
-_NUMBER_LIST = r"\s*\[\s*(?:[+-]?(?:[\d.]+(?:[eE][+-]?\d+)?|nan),?\s*)+\]\s*"
+_CODE = r".*\pL.*\d.*|[\da-f]{6,}"
+_NUMBER_LIST = r"\[ ?(?:[+-]?(?:[\d.]+(?:e[+-]?\d+)?|nan)(?:, ?| |\]$))+\]?"
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -47,31 +47,33 @@ def role_of(key: str, columns: list[Column], wanted: bool) -> tuple[str, str]:
     if nested := [kind for kind in kinds if pa.types.is_nested(kind)]:
         numeric = all(is_list(kind) and is_numeric(kind.value_type) for kind in nested)
         return ("embedding", "embedding") if numeric else ("nested", "nested")
-    if any(map(pa.types.is_temporal, kinds)):
+    if pa.types.is_temporal(kinds[0]) or (any(map(pa.types.is_temporal, kinds)) and not len(columns[0].ordered)):
         return "date", "date"
     if any(column.words.any() for column in columns):
         role, kind = _role_of_words(name, columns, wanted)
     else:
         role, kind = _role_of_numbers(name, columns), "number"
-    if role in ("number", "category") and not any(kind == "number" and column.unread.any() for column in columns):
-        sizes = [
-            len(c.counts) if kind == "category" else len(set(c.ordered[:: max(1, len(c.ordered) - 1)])) for c in columns
-        ]
-        if not sizes[0]:
-            return "empty", kind
-        # A value that is fixed in each file only tells the files apart, unless its absence says something.
-        if max(sizes) == 1 and (len(columns[0].cells) > 1 or len(columns) == 1):
-            return "constant", kind
-    return role, kind
+        if role == "date" and 1e7 < max(column.ordered.max(initial=0) for column in columns) < 1e8:
+            kind = "date"  # 20240131 is no count
+    if role == "category":
+        sizes = [len(column.counts) for column in columns]
+    elif role == "number" and not any(column.unread.any() for column in columns):
+        sizes = [len({*column.ordered[:1], *column.ordered[-1:]}) for column in columns]
+    else:
+        return role, kind
+    if not sizes[0]:
+        return "empty", kind
+    # A value that is fixed within each file only tells the files apart. Single rows cannot show that it is fixed.
+    return "constant" if max(sizes) == 1 and any(len(column.cells) > 1 for column in columns) else role, kind
 
 
 def _role_of_numbers(name: str, columns: list[Column]) -> str:
     numbers = np.concatenate([column.ordered for column in columns])
-    if not len(numbers) or not np.isfinite(numbers).all():
-        return "number"
-    whole, low, high = bool(np.all(numbers == np.floor(numbers))), numbers.min(), numbers.max()
-    if whole and high > 1 and _ID_NAME.fullmatch(name):
+    whole, low, high = np.all(numbers == np.floor(numbers)), numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+    if whole and (low, high) != (0, 1) and _ID_NAME.fullmatch(name):
         return "id"
+    if not np.isfinite(high):
+        return "number"
     if any(column.notation.unit or column.unread.any() for column in columns) or low < 0 or _MEASURE.fullmatch(name):
         return "number"
     if dates.are_stamps(numbers, bool(_TIME_NAME.fullmatch(name))):
@@ -97,7 +99,7 @@ def _are_running(columns: list[Column], hinted: bool) -> bool:
         if not gaps.any() or 4 * np.count_nonzero(gaps) < len(gaps):
             continue
         rises, rows = np.diff(column.numbers), np.diff(column.sample.rows)
-        steps += int(np.sum(rises > 0 if hinted else rises == rows))
+        steps += int(np.sum((rises > 0) & (rises <= 10 * rows) if hinted else rises == rows))
         n, usual, length = len(gaps) + 1, np.median(gaps[gaps > 0]), np.ptp(column.sample.rows) + 1
         if gaps.all() and n > 1000 and abs(gaps.sum() / length - 1) < 0.002:  # a sample of a shuffled numbering
             return True
@@ -118,53 +120,38 @@ def _are_drawn(numbers: np.ndarray, hinted: bool) -> bool:
     if high < 2**53 and np.mean(values % 10 == 0) > 0.5:
         return False
     if hinted:
-        return len(values) > 0.9 * len(numbers) and high < 10 * np.median(values)
+        return len(values) > 0.9 * len(numbers) and high < 10 * values[len(values) // 5]
     even = np.abs((values - low) / (high - low) - np.linspace(0, 1, len(values))).max() < 1.8 / len(values) ** 0.5
     all_digits = 8 * low < high < 10 * low and np.log10(high) % 1 > 0.95
     return bool(even and (all_digits or (high > 1e9 and high > 2 * low and len(values) >= 100)))
 
 
 def _role_of_words(name: str, columns: list[Column], wanted: bool) -> tuple[str, str]:
-    words: Counter[str] = Counter()
-    for column in columns:
-        words.update(column.levels[column.words])
+    words = sum((column.tally(column.words) for column in columns), Counter())
     text, counts = pa.array(list(words), pa.string()), np.array(list(words.values()))
 
     def share(pattern: str) -> float:
         return float(counts @ cells.matches(text, pattern) / counts.sum())
 
-    # In each file, the cells that are numbers in some notation.
-    numeric = [int(np.sum(~column.words & (column.unread | ~np.isnan(column.numbers)))) for column in columns]
+    # For each file, how many cells are words, and how many are numbers in some notation.
+    wordy = np.array([column.words.sum() for column in columns])
+    numeric = np.array([len(column.ordered) + column.unread.sum() for column in columns]) - wordy
     numbers = np.unique(np.concatenate([column.ordered for column in columns]))
-    whole = bool(np.all(numbers == np.floor(numbers)))
-    if (
-        not any(numeric)
-        and all(cells.matches(c.cells.filter(c.words), _NUMBER_LIST).all() for c in columns if cells.is_text(c.cells))
-        and share(r"\[.*\]") == 1
-    ):
+    whole, mostly_words = np.all(numbers == np.floor(numbers)), np.all((numeric < wordy) | (wordy == 0))
+    if not numeric.any() and share(_NUMBER_LIST) == 1:
         return "embedding", "embedding"
-    mixed = [
-        (count, int(column.words.sum())) for count, column in zip(numeric, columns, strict=True) if column.words.any()
-    ]
-    mostly_words = all(count <= wordy for count, wordy in mixed)
-    if mostly_words and share(dates.PATTERN) > 0.8:
+    # A spreadsheet turns some numbers into dates, so the target's plain numbers are not overruled.
+    if mostly_words and share(dates.PATTERN) > 0.8 and (numeric[0] <= wordy[0] or numbers.min(initial=np.inf) > 1e4):
         return "date", "date"
     if whole and _ID_NAME.fullmatch(name):
         return "id", "category"
-    if whole and len(words) >= 5 and 10 * counts.sum() > sum(numeric) > 0 and share(r".*\pL.*\d.*|[\da-f]{6,}") > 0.8:
-        if len(numbers) > _FEW_NUMBERS:  # codes, of which some happen to have no letter
-            return "id", "category"
-    few = whole and len(numbers) <= min(_FEW_NUMBERS, max(2, sum(numeric) / 2))
-    if few and (mostly_words or wanted or share(_BOUND) == 1):
-        pass
-    elif (
-        not mostly_words
-        or len(numbers) > len(words)
-        or sum(numeric) > counts.sum()
-        or (numeric[0] > columns[0].words.sum())
-    ):
-        return "number", "number"  # reading it names the word
-    return _role_of_levels(name, columns, share(r"(\S+ ){4}.*") > 0.5, share(r".*[\d@].*") > 0.5), "category"
+    few = whole and len(numbers) <= min(_FEW_NUMBERS, max(2, numeric.sum() / 2))
+    if whole and not few and len(words) >= 5 and 10 * wordy.sum() > numeric.sum() and share(_CODE) > 0.8:
+        return "id", "category"  # codes, of which some happen to have no letter
+    strays = mostly_words and len(numbers) <= len(words) and numeric[0] <= wordy[0] and numeric.sum() <= wordy.sum()
+    if strays or (few and (mostly_words or wanted or share(_BOUND) == 1)):
+        return _role_of_levels(name, columns, share(r"(\S+ ){4}.*") > 0.5, share(r".*[\d@].*") > 0.5), "category"
+    return "number", "number"  # reading it names the word
 
 
 def _role_of_levels(name: str, columns: list[Column], long: bool, coded: bool) -> str:
