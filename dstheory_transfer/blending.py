@@ -15,7 +15,6 @@ from dstheory_transfer.weighting import Blend, fit_weighted
 from dstheory_transfer.witnesses.guard import CLEAR_SHIFT
 
 _FOLDS = 3
-_USELESS_SHARE = 0.05  # a domain that keeps no more of its rows than this has lost them as a whole
 # Misleading rows harm a model of the source alone, but they help a little where the target's rows weigh enough.
 BLENDS = [Blend(math.inf, 0), Blend(3, 0.25), Blend(1, 0.25), Blend(0.3, 0.25), Blend(0, 0)]
 _DOUBT_IF_SHIFTED, _DOUBT_IF_ALIKE = 6, 12  # about a gain over the first blend; see `best_blend`
@@ -57,7 +56,7 @@ class Pool:
         self.kept = self._misleading = np.zeros(len(domains), bool)
         if len(domains):
             selection = clone(selector).fit(*data.labelled(target)).select(*data.labelled(data.source), domains)
-            useless = selection.by_domain().query(f"share_kept <= {_USELESS_SHARE}").index
+            useless = selection.by_domain().query("useless").index
             self.selection, self.kept = selection, selection.mask
             self._misleading = (selection.reason == "misleading") & ~np.isin(domains, useless)
         self.shares = target_shares(data.counts(target), data.counts(data.source[self.kept | self._misleading]))

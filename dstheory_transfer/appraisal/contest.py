@@ -15,10 +15,11 @@ from dstheory_transfer.calibration import Calibration, target_shares
 from dstheory_transfer.selector import ReliableInstanceSelector
 
 _CURVE = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # the shares of the source that the values of β keep
+SELECTED, ALL, ALONE, FULL, BETAS = range(5)  # the models; `FULL` is all rows at full weight, and each β has one
 
 
 class Outcome(NamedTuple):
-    """Predictions are by model, held-out row and class. The models are: selected, all, target alone, then each β."""
+    """Predictions are by model, held-out row and class."""
 
     ratios: np.ndarray
     probabilities: np.ndarray  # calibrated, if there is a scorer to read them
@@ -37,13 +38,14 @@ class _Round(NamedTuple):
 
 
 class Contest:
-    """Nested cross-validation. `rows` holds both sides, target first; `kept` has the real verdicts on the source."""
+    """Nested cross-validation. `rows` holds both sides, target first; its domains and weights are the source's."""
 
     def __init__(
         self, selector: ReliableInstanceSelector, rows: Rows, kept: np.ndarray, classes: np.ndarray, folds: Folds
     ) -> None:
         self._selector, self._rows, self._classes, self._folds = selector, rows, classes, folds
         self._size = len(rows.y) - len(kept)
+        self._stands_for = np.asarray(rows.weights)
         self._Z = coordinates(rows.X, self._size)
         # If every row was kept, or none, there is no selection to repeat: two of the models are one.
         self._same = bool(kept[0]) if kept.all() or not kept.any() else None
@@ -53,15 +55,17 @@ class Contest:
         y = self._rows.y[folds.held]
         # Without folds i and j, one round is an inner fold of both: it predicts j for i, and i for j.
         inner = np.zeros((FOLDS, 2, len(TOTALS), len(y), count), np.float32)
+        # They only choose weights, so they go without a scorer, which makes a selection ten times slower.
+        quick = clone(self._selector).set_params(scoring=None) if self._same is None else None
         for pair in combinations(range(FOLDS), 2):
-            known = self._round(pair, self._same is None)
+            known = self._round(pair, quick)
             said = self._predict(known, self._candidates(known)).reshape(2, len(TOTALS), -1, count)
             for fold in pair:
                 inner[fold][:, :, known.test] = said
-        rounds = [self._round((fold,), True) for fold in range(FOLDS)]
+        rounds = [self._round((fold,), self._selector) for fold in range(FOLDS)]
         ignorance = np.concatenate([known.ignorance for known in rounds])
         betas = np.setdiff1d(np.quantile(ignorance, _CURVE) if len(ignorance) else [], 1.0)
-        ratios, probabilities = np.zeros((2, 3 + len(betas), len(y), count))
+        ratios, probabilities = np.zeros((2, BETAS + len(betas), len(y), count))
         outer = np.zeros((len(TOTALS), len(y), count))
         for known, said in zip(rounds, inner, strict=True):
             said, others = said[:, :, ~known.test], (y[~known.test], folds.units[~known.test])
@@ -69,23 +73,23 @@ class Contest:
             curve = [(known.ignorance <= beta, TOTALS[theirs]) for beta in betas]
             fitted = self._predict(known, self._candidates(known) + curve)
             outer[:, known.test] = fitted[: len(TOTALS)]
-            chosen = [ours, len(TOTALS) + theirs, NONE, *range(2 * len(TOTALS), len(fitted))]
-            ratios[:, known.test] = fitted[chosen]
+            chosen = [ours, len(TOTALS) + theirs, NONE, len(TOTALS)]
+            ratios[:, known.test] = fitted = np.r_[fitted[chosen], fitted[2 * len(TOTALS) :]]
             if self._selector.scoring is not None:
                 shares = target_shares(np.bincount(self._rows.y[known.target], minlength=count), np.zeros(count))
-                fits = [Calibration.fit(r, others[0], shares) for r in (said[0, ours], said[1, theirs], said[0, NONE])]
-                fits += fits[1:2] * len(betas)
-                probabilities[:, known.test] = [fit(r) for fit, r in zip(fits, fitted[chosen], strict=True)]
+                fits = [Calibration.fit(r, others[0], shares) for r in np.concatenate(said)[chosen]]
+                fits += [fits[ALL]] * len(betas)
+                probabilities[:, known.test] = [fit(r) for fit, r in zip(fits, fitted, strict=True)]
         return Outcome(ratios, probabilities, betas, TOTALS[best_total(outer, y, folds.units)])
 
-    def _round(self, folds: tuple[int, ...], select: bool) -> _Round:
-        X, y, _, domains, _ = self._rows
+    def _round(self, folds: tuple[int, ...], selector: ReliableInstanceSelector | None) -> _Round:
+        X, y, domains = self._rows.X, self._rows.y, self._rows.domains
         training = np.flatnonzero(self._folds.training(folds))
         target, source = training[training < self._size], training[training >= self._size]
         kept, ignorance = np.ones(len(source), bool), np.zeros(len(source))
-        if select and len(source):
+        if selector is not None and len(source):
             with suppress(ValueError):  # the target rows that are left may be all alike, and then tell nothing
-                selector = clone(self._selector).fit(X[target], self._classes[y[target]])
+                selector = clone(selector).fit(X[target], self._classes[y[target]])
                 names = None if domains is None else domains[source - self._size]
                 selection = selector.select(X[source], self._classes[y[source]], names)
                 kept, ignorance = selection.mask, selection.ignorance
@@ -99,10 +103,9 @@ class Contest:
     def _predict(self, known: _Round, models: list[tuple[np.ndarray, float]]) -> np.ndarray:
         """Train a model for each choice of source rows and their total weight."""
         y, count, rows = self._rows.y, len(self._classes), np.r_[known.target, known.source]
-        assert self._rows.weights is not None
         ours, weights = np.bincount(y[known.target], minlength=count), np.ones((len(models), len(rows)))
         for line, (mask, total) in zip(weights, models, strict=True):
-            stands_for = mask * self._rows.weights[known.source - self._size]
+            stands_for = mask * self._stands_for[known.source - self._size]
             each = weights_by_class(total * self._size, ours, np.bincount(y[known.source], stands_for, count))
             line[len(known.target) :] = stands_for * each[y[known.source]]
         return log_ratios_of(self._Z[rows], y[rows], count, weights, self._Z[self._folds.held[known.test]])

@@ -65,4 +65,4 @@ class Folds:
     def training(self, folds: tuple[int, ...]) -> np.ndarray:
         """Flag the rows of both sides that may be trained on while these folds are held out."""
         out = self._ties[np.flatnonzero(np.isin(self._of_row, folds))]
-        return ~np.isin(self._ties, out).any(axis=1)
+        return np.isin(self._ties, out).sum(axis=1) == 0

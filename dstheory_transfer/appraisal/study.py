@@ -9,7 +9,7 @@ from scipy import sparse
 
 from dstheory.parallel import serial_blas
 from dstheory_transfer.appraisal import verdicts
-from dstheory_transfer.appraisal.contest import Contest, Outcome
+from dstheory_transfer.appraisal.contest import ALL, ALONE, BETAS, FULL, SELECTED, Contest, Outcome
 from dstheory_transfer.appraisal.folds import FOLDS, Folds, ties_of
 from dstheory_transfer.appraisal.intervals import Scores
 from dstheory_transfer.appraisal.results import Appraisal, Gain, Rows
@@ -24,7 +24,7 @@ _TARGET_CELLS, _TARGET_ROWS = 2**20, (600, 2000)
 _SOURCE_CELLS, _SOURCE_ROWS = 2**22, (1000, 5000)
 _BLOCKS, _SCORER_BLOCKS = 200, 20
 _SCORE = "balanced accuracy"
-_SELECTED, _ALL, _ALONE, _GUESS = 0, 1, 2, -1
+_GUESS = -1
 
 
 def appraise(
@@ -59,7 +59,7 @@ def appraise(
     X, size = _stacked(part.X, source.X), len(rows)
     ties, taken = ties_of(part, source, X), np.r_[np.arange(size), size + sample]
     shared = int(np.isin(ties[size:, 0], ties[:size, 0]).sum())
-    y = np.searchsorted(studied, np.r_[part.y, source.y[sample]])
+    y = np.searchsorted(studied, np.concatenate([part.y, source.y[sample]]))
     folds, unit = Folds(ties[taken], y[:size]), "rows" if target.groups is None else "groups"
     held, units = y[folds.held], len(np.unique(folds.units))
     if units < _LEAST_UNITS or not np.ptp(held) or not len(sample):
@@ -72,19 +72,18 @@ def appraise(
         plain = _balanced_accuracy(outcome, held, folds.units)
         name, scores = _by_scorer(selector.scoring, outcome, held, folds.units, classes[studied]) or (_SCORE, plain)
     dropped, none = not kept[sample].all(), Gain(0.0, 0.0, 0.0)
-    over_all = scores.gain(_SELECTED, _ALL) if dropped else none
-    over_target = scores.gain(_SELECTED, _ALONE) if kept[sample].any() else none
-    learns = any(plain.gain(model, _GUESS).low > 0 for model in (_SELECTED, _ALL, _ALONE))
-    verdict, sentence = verdicts.verdict_on(
-        over_all, over_target, scores.gain(_ALL, _ALONE), learns, dropped, units, unit
-    )
+    over_all = scores.gain(SELECTED, ALL) if dropped else none
+    over_target = scores.gain(SELECTED, ALONE) if kept[sample].any() else none
+    learns = any(plain.gain(model, _GUESS).low > 0 for model in (SELECTED, ALL, ALONE))
+    others = scores.gain(SELECTED, FULL), scores.gain(ALL, ALONE)
+    verdict, sentence = verdicts.Findings(over_all, over_target, *others, learns, dropped, units, unit).verdict()
     if size < len(target.y):
         sentence += f" This was measured on {size:,} of the {len(target.y):,} target rows"
         sentence += f", in the {len(studied)} commonest classes." if ours[studied].sum() < len(target.y) else "."
     # The best total is set by how far the source is from the target, so it does not grow with the rows left out.
     weights = weights_by_class(outcome.total * size * len(target.y) / ours[studied].sum(), ours, theirs)
     named = dict(zip(("selected", "all", "target alone"), scores.values.tolist(), strict=False))
-    curve = np.r_[outcome.betas, 1.0], np.r_[scores.values[_ALONE + 1 :][: len(outcome.betas)], named["all"]]
+    curve = np.r_[outcome.betas, 1.0], np.r_[scores.values[BETAS:][: len(outcome.betas)], named["all"]]
     return Appraisal(weights, name, named, over_all, over_target, verdict, sentence, len(held), FOLDS, shared, curve)
 
 
@@ -118,7 +117,7 @@ def _by_scorer(
     """Return the scorer's name and scores, unless there is none or it cannot score these rows."""
 
     def score(rows: np.ndarray) -> np.ndarray:
-        models = outcome.probabilities[: None if len(rows) == len(y) else _ALONE + 1]  # the curve needs no interval
+        models = outcome.probabilities[: None if len(rows) == len(y) else BETAS]  # the curve needs no interval
         return np.asarray_chkfinite([scored(scoring, model[rows], y[rows], classes) for model in models])
 
     if scoring is not None:
