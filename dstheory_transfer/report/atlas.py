@@ -22,7 +22,7 @@ class Atlas(NamedTuple):
     """Places are blurred, rounded to the grid and sorted, so that they give away no row's values."""
 
     places: dict[str, np.ndarray]  # for each reason that occurs, and for "target"
-    names: list[tuple[object, int, int]]  # the largest classes, at the middle of their target rows
+    names: list[tuple[str, int, int]]  # the largest classes, at the middle of their target rows
 
 
 def atlas_of(dossier: Dossier) -> Atlas | None:
@@ -45,11 +45,12 @@ def atlas_of(dossier: Dossier) -> Atlas | None:
         flat = np.c_[flat, rng.uniform(0.2, 0.8, len(flat))]
     source, target = np.split((GRID * rng.normal(flat, _BLUR).clip(0.01, 0.99)).round().astype(int), [len(theirs)])
     groups = {reason: source[reasons == code] for code, reason in enumerate(REASONS)} | {"target": target}
-    names: list[tuple[object, int, int]] = []
+    names: list[tuple[str, int, int]] = []
     for label in np.argsort(-np.bincount(y_target), kind="stable")[: min(_NAMED, len(set(y_target)))]:
         across, up = np.median(target[y_target == label], axis=0).astype(int).tolist()
         if all(abs(across - x) > _NAME_ROOM[0] or abs(up - y) > _NAME_ROOM[1] for _, x, y in names):
-            names.append((dossier.grounds.classes[label], across, up))
+            name = str(dossier.grounds.classes[label])
+            names.append((name if len(name) > 3 else f"class {name}", across, up))
     return Atlas({name: np.unique(rows, axis=0) for name, rows in groups.items() if len(rows)}, names)
 
 

@@ -13,8 +13,11 @@ COLOURS = dict(zip(REASONS, (BLUE, PINK, ORANGE, GREY), strict=True))
 SHARES = {"before": GREY, "after": BLUE, "target": INK}
 LAYERS = "misleading", "kept", "contradicted", "unfamiliar", "target"  # of the map; the rarer lie on top
 _BARS = 50
+# Arrow's strings refuse a lone surrogate, which is how Python holds a file name that is not UTF-8.
+_any_text = pd.option_context("mode.string_storage", "python")
 
 
+@_any_text
 def domain_table(tally: Tally) -> pd.DataFrame:
     """Return `by_domain`, with the rows that have no label and those that equal a target row."""
     table, places = tally.by_domain(), {name: place for place, name in enumerate(tally._census.names)}
@@ -26,6 +29,13 @@ def totals(domains: pd.DataFrame) -> dict[str, int]:
     return domains[["rows", *REASONS, "unlabelled", "shared"]].sum().to_dict()
 
 
+@_any_text
+def label_noise(tally: Tally) -> float:
+    classes = tally.by_class()
+    return float(np.average(classes["noise"], weights=classes["rows"]))
+
+
+@_any_text
 def class_table(grounds: Grounds, tally: Tally, weights: np.ndarray | None = None) -> pd.DataFrame:
     """Return a line for each class of either side: its counts, its `SHARES`, and the weight of a kept row."""
     places, source = {label: place for place, label in enumerate(grounds.classes)}, tally.by_class()

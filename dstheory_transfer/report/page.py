@@ -20,7 +20,7 @@ from dstheory_transfer.witnesses.jury import REASONS
 if TYPE_CHECKING:
     from jinja2 import Template
 
-_DOMAINS, _CLASSES = 500, 200
+_DOMAINS, _CLASSES, _CELLS = 500, 200, 40
 
 
 def page(
@@ -46,12 +46,19 @@ def page(
         domains=list(domains[np.minimum(ranks, ranks[::-1]) < _DOMAINS // 2].itertuples()),
         class_count=len(classes),
         classes=list(figures.largest(classes, _CLASSES).itertuples()),
+        largest_share=classes[list(figures.SHARES)].max(axis=None),
         total_weight=None if weights is None else classes["weight"] @ classes["kept"],
         atlas=atlas_of(dossier),
         roles=roles,
         cautions=[text for domain, text in cautions if domain is None],
         domain_cautions=[caution for caution in cautions if caution[0] is not None],
     )
+
+
+def _some_cells(cells: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+    """A row too wide to show may be sparse, so its zeros make room."""
+    few = len(cells) <= _CELLS
+    return list(islice((cell for cell in cells.items() if few or not isinstance(cell[1], float) or cell[1]), _CELLS))
 
 
 @cache
@@ -67,12 +74,11 @@ def _template() -> "Template":
         "percent": wording.percent,
         "counted": wording.counted,
         "as": format,
-        "head": lambda items, most: list(islice(items, most)),
         # The content security policy admits the page's own style and script by these, and nothing else.
         "digest": lambda text: f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}",
     }
     colours = "".join(f".{name} {{ --c: {c} }}\n" for name, c in (figures.COLOURS | figures.SHARES).items())
     style, script = (loader.get_source(templates, name)[0] for name in ("style.css", "script.js"))
-    tools = {"figures": figures, "svg": svg, "wording": wording, "outline": outline, "GRID": GRID}
-    templates.globals |= {"style": colours + style, "script": script, **tools}
+    tools = {"figures": figures, "svg": svg, "wording": wording, "outline": outline, "some_cells": _some_cells, "zip": zip}
+    templates.globals |= {"style": colours + style, "script": script, "GRID": GRID, **tools}
     return templates.get_template("page.html")

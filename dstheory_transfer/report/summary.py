@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dstheory_transfer.appraisal import Appraisal
 from dstheory_transfer.dossier import Dossier
-from dstheory_transfer.report.figures import class_table, domain_table, totals
-from dstheory_transfer.report.wording import findings, label_noise
+from dstheory_transfer.report.figures import class_table, domain_table, label_noise, totals
+from dstheory_transfer.report.wording import findings
 
 
 def summary(
@@ -39,8 +40,8 @@ def summary(
             "findings": findings(grounds, tally),
             "cautions": [{"domain": domain, "text": text} for domain, text in cautions],
             "columns": columns,
-            "by_domain": domains.reset_index().to_dict("records"),
-            "by_class": classes.drop(columns="weight", errors="ignore").reset_index().to_dict("records"),
+            "by_domain": _records(domains),
+            "by_class": _records(classes.drop(columns="weight", errors="ignore")),
         }
     )
 
@@ -49,6 +50,10 @@ def weights_of(dossier: Dossier, appraisal: Appraisal | None) -> np.ndarray | No
     """Rows without a label cannot be trained on, so a source that has only those has no weights."""
     labelled = dossier.tally.unlabelled.sum() < dossier.tally.histogram.sum()
     return appraisal.weights if appraisal and labelled else None
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{table.index.name: name, **row} for name, row in zip(table.index, table.to_dict("records"), strict=True)]
 
 
 def _plain(value: Any) -> Any:

@@ -34,9 +34,9 @@ def bars(edges: np.ndarray, tops: np.ndarray, axis: Axis) -> str:
     return line(edges.repeat(2), np.r_[0, tops.repeat(2), 0], axis)
 
 
-def dots(places: np.ndarray) -> str:
+def dots(places: Iterable[Iterable[float]]) -> str:
     """Lines of no length, which are drawn as their caps and so stay round in a stretched chart."""
-    return "".join(f"M{across},{down}h0" for across, down in places.tolist())
+    return "".join(f"M{across:.4g},{down:.4g}h0" for across, down in places)
 
 
 def short(count: float) -> str:

@@ -7,6 +7,7 @@ from itertools import accumulate, takewhile
 import numpy as np
 
 from dstheory_transfer.appraisal import Appraisal, Gain
+from dstheory_transfer.report.figures import domain_table, label_noise
 from dstheory_transfer.tally import Tally
 from dstheory_transfer.verdicts import Grounds
 
@@ -56,7 +57,7 @@ def kept_line(tally: Tally) -> str:
 
 def findings(grounds: Grounds, tally: Tally) -> list[str]:
     """Return a line each on useless domains, the guard, wrong labels, rows without a label, and shared rows."""
-    domains, lines = tally.by_domain(), []
+    domains, lines = domain_table(tally), []
     useless = domains["useless"]
     if useless.any():
         names = listed(list(domains.index[useless]))
@@ -72,14 +73,9 @@ def findings(grounds: Grounds, tally: Tally) -> list[str]:
     if copies := tally.copies.sum():
         lines.append(
             f"shared rows: {counted(copies, 'source row')} with the same features as a target row; "
-            "leave them out before you test on the target"
+            "a test on those target rows would flatter a model"
         )
     return lines
-
-
-def label_noise(tally: Tally) -> float:
-    classes = tally.by_class()
-    return float(np.average(classes["noise"], weights=classes["rows"]))
 
 
 def _guard(shift: float, gain: float, dropped: bool) -> str:
