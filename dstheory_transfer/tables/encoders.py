@@ -1,7 +1,6 @@
 """Fit a column's features on the samples, and compute them for any rows."""
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from numpy.typing import DTypeLike
 from dstheory_transfer.tables import cells
 from dstheory_transfer.tables.columns import Column, blaming, levels, middle
 from dstheory_transfer.tables.dates import Calendar
-from dstheory_transfer.tables.numbers import check_read, is_numeric
+from dstheory_transfer.tables.numbers import Notation, check_read, is_numeric
 from dstheory_transfer.tables.roles import MOST_LEVELS, is_list
 
 FARTHEST = 20  # in standard deviations
@@ -44,13 +43,13 @@ class Number:
     def __init__(self, columns: list[Column], standardize: bool, dated: bool = False) -> None:
         self.names, self._standardize = [columns[0].name], standardize
         self.dtype = np.float32 if standardize else np.float64
-        self._readers: dict[int, Callable[[str, pa.ChunkedArray, np.ndarray], np.ndarray]] = {}
+        self._readers: dict[int, Calendar | Notation] = {}
         for column in columns:
             with blaming(column.sample):
                 where = column.name, column.cells, column.sample.rows
-                self._readers[column.file_number] = reader = Calendar.of(*where) if dated else column.notation
+                self._readers[column.file_number] = Calendar.of(*where) if dated else column.notation
                 if dated:
-                    column.become(reader(*where))
+                    column.become(self._readers[column.file_number](*where))
                 else:
                     check_read(*where, column.numbers, column.unread)
         # Rounded to float32, a number is the same whether it was stored in 32 bits, in 64 or as text.
@@ -103,15 +102,18 @@ class Embedding:
     dtype = np.float32
 
     def __init__(self, columns: list[Column]) -> None:
-        self._width, parts = 0, []
+        parts: list[np.ndarray] = []
         for column in columns:
             with blaming(column.sample):
-                lists = _lists(column.name, column.cells)
-                self._width = self._width or next(iter(pc.list_value_length(lists).drop_null().to_pylist()[:1]), 0)
-                if self._width:
-                    parts.append(matrix(column.name, column.cells, column.sample.rows, self._width, self.dtype))
-        self.names = [f"{columns[0].name}_{i}" for i in range(self._width)]
+                if not parts:  # the first list sets the width
+                    lengths = pc.list_value_length(_lists(column.name, column.cells)).drop_null()
+                    if not len(lengths):
+                        continue
+                    self._width = lengths[0].as_py()
+                parts.append(matrix(column.name, column.cells, column.sample.rows, self._width, self.dtype))
         values = parts[0] if parts else np.zeros((0, 0))
+        self._width = values.shape[1]
+        self.names = [f"{columns[0].name}_{i}" for i in range(self._width)]
         self._mean = np.nansum(values, axis=0, dtype=float) / np.maximum(1, np.sum(~np.isnan(values), axis=0))
 
     def __call__(self, name: str, column: pa.ChunkedArray, file_number: int, rows: np.ndarray) -> np.ndarray:

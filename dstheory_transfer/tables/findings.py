@@ -15,6 +15,7 @@ from dstheory_transfer.tables.columns import Column, middle
 _MOST_ROWS = 1000  # of a file, for one comparison
 _FILLERS = (0, -1, 99)  # these may be real values
 _NINES = (-9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
+_NEARLY_A_NUMBER = r"[^a-z\d]{0,3}\d[\d.,' ]*(\D{0,6}|[/'] ?\d+\"?)|\D{1,4} -?\d+[.,][\d.,]+"
 # Inches, pounds, feet, miles, months, minutes, seconds and the metric prefixes.
 _FACTORS = (2.54, 2.2046, 3.2808, 1.6093, 12, 60, 3600, *(10**power for power in range(1, 10)))
 _CONVERSIONS = [
@@ -116,11 +117,11 @@ class Inspector:
         new, unmet = (sorted(a.keys() - b.keys(), key=lambda v: (-a[v], v)) for a, b in ((own, theirs), (theirs, own)))
         if not new or not theirs or 10 * sum(own[level] for level in new) < rows:
             return [], []
-        chances = (
-            _log_chance(own[new[0]], rows, their_rows),
-            _log_chance(theirs[unmet[0]] if unmet else 0, their_rows, rows),
-        )
-        return (new, unmet) if min(chances) + log(len(own) + len(unmet)) < self._surprise else ([], [])
+        chances = [_log_chance(own[level], rows, their_rows) for level in new]
+        chances += [_log_chance(theirs[level], their_rows, rows) for level in unmet]
+        # Among many levels, some fall on one side by chance.
+        surprise = sum(min(0, chance + log(len(own) + len(unmet))) for chance in chances)
+        return (new, unmet) if surprise < self._surprise else ([], [])
 
     def _other_scale(self, column: Column, own: np.ndarray, theirs: np.ndarray) -> Iterator[Finding]:
         if max(np.count_nonzero(own[1:] != own[:-1]), np.count_nonzero(theirs[1:] != theirs[:-1])) < 8:
@@ -201,7 +202,7 @@ def _missing_code(column: Column, columns: list[Column]) -> int | None:
 def unread_numbers(columns: list[Column]) -> Iterator[Finding]:
     """Keep measurements such as '5 kg' and '11 lb' from becoming a category or an id in silence."""
     levels = sorted({level for column in columns for level in column.counts})
-    numeric = cells.matches(pa.array(levels, pa.string()), r"[^\pL\d]{0,3}\d[\d.,' ]*(\D{0,6}|[/'] ?\d+\"?)")
-    if len(levels) > 12 and numeric.mean() > 0.8:
+    numeric = cells.matches(pa.array(levels, pa.string()), _NEARLY_A_NUMBER)
+    if len(levels) > 8 and numeric.mean() > 0.8:
         summary = "looks like numbers, but they are not written in one form, so it is not used as a number"
         yield Finding(None, columns[0].name, summary, f"it has {listing(columns[0].spelt(levels))}")

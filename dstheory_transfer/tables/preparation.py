@@ -88,7 +88,7 @@ class Preparation:
             roles[key] = role
             if kind == "category":
                 self.findings += unread_numbers(columns)
-            if role == "empty" and any(len(column.ordered) or column.words.any() for column in columns):
+            if role == "empty" and any(2 * (len(c.ordered) + c.unread.sum()) > len(c.cells) for c in columns):
                 self.findings.append(Finding(0, columns[0].name, "is missing in every row, so it is not used"))
             if role == "constant" and kind == "number":
                 self.findings += inspector.leaks(columns, [column.numbers for column in columns])

@@ -7,10 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from dstheory_transfer import _checks
 from dstheory_transfer.tables.columns import Sample
@@ -81,7 +80,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         names, table = _as_table(X)
         if not len(table):
             raise ValueError("X is empty: it has 0 rows")
-        labels = np.full(len(table), -1) if y is None else np.asarray(y, object).reshape(len(y), -1)[:, 0]
+        labels = np.full(len(table), -1) if y is None else np.asarray(y, object).ravel()
         if len(labels) != len(table):
             raise ValueError(f"y must have one value for each of the {len(table):,} rows, got {len(labels):,}")
         codes, domains = pd.factorize(labels)[0], dict(_domains(sample_domain, len(table)))
@@ -95,9 +94,10 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         self._numbers, self._names = {domain: number for number, domain in enumerate(domains)}, table.column_names
         self.roles_ = {name: self._preparation.roles[str(name)] for name in names}
         self.findings_, self.n_features_in_ = self._preparation.findings, len(names)
-        vars(self).pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def transform(self, X: Any, sample_domain: Any = None) -> Any:
@@ -107,7 +107,8 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         if not hasattr(X, "columns"):
             if table.num_columns != self.n_features_in_:
                 raise ValueError(
-                    f"X has {table.num_columns} features, but TablePreparer is expecting {self.n_features_in_} features"
+                    f"X has {table.num_columns} features, but TablePreparer is expecting {self.n_features_in_} "
+                    "features as input"
                 )
             table = table.rename_columns(self._names)
         fitted = by_key(self._names)
@@ -148,13 +149,9 @@ def _domains(sample_domain: Any, rows: int) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def _as_table(X: Any) -> tuple[list[Any], pa.Table]:
-    if sparse.issparse(X):
-        raise ValueError("X must be a DataFrame or a dense array; sparse rows need no preparation")
     if not isinstance(X, pd.DataFrame) and hasattr(X, "to_arrow") and hasattr(X, "columns"):
         return list(X.columns), X.to_arrow()
-    if np.ndim(X) != 2:
-        raise ValueError(f"X must be a DataFrame or a 2-D array, got the shape {np.shape(X)}")
-    frame = pd.DataFrame(X)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
     arrays = [_as_array(column) for _, column in frame.items()]
     return list(frame.columns), pa.Table.from_arrays(arrays, [str(name) for name in frame.columns])
 

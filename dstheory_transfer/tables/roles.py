@@ -92,7 +92,7 @@ def _role_of_numbers(name: str, columns: list[Column]) -> str:
 def _are_running(columns: list[Column], hinted: bool) -> bool:
     """Running numbers lie so close that a measurement would have to repeat values, as birthdays do."""
     count = repeats = steps = 0
-    expected = variance = 0.0
+    expected = variance = log_chance = 0.0
     for column in columns:
         gaps = np.diff(column.ordered)
         count, repeats = count + len(gaps), repeats + int(np.sum(gaps == 0))
@@ -108,6 +108,9 @@ def _are_running(columns: list[Column], hinted: bool) -> bool:
             empty = np.exp(-n / slots)  # the occupancy problem: n draws from so many slots
             expected += n + slots * np.expm1(-n / slots)
             variance += slots * empty * (1 - (1 + n / slots) * empty)
+            log_chance += np.log1p(-np.arange(min(n, slots)) / slots).sum()  # of no repeat at all
+    if not repeats and log_chance < (-6 if hinted else -12):
+        return True
     in_order = count >= 8 and steps >= 0.9 * count
     return in_order or (3 * repeats < expected and (expected - repeats) ** 2 > 20 * max(variance, 1))
 
