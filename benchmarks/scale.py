@@ -1,18 +1,14 @@
-"""Time and memory at scale: 1,000,000 × 128 rows through Python, then each file format through the command.
+"""Time and memory at scale: 1,000,000 × 128 rows through Python.
 
 Exits 1 if scoring takes over 300 MB beyond its input and result. Reads memory from /proc, so it needs Linux.
 """
 
 import re
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv, parquet
 
 from dstheory_transfer import ReliableInstanceSelector
 
@@ -42,28 +38,5 @@ def through_python() -> float:
     return most
 
 
-def save(path: Path, X: np.ndarray, y: np.ndarray) -> str:
-    if path.suffix == ".npz":
-        np.savez(path, X=X, y=y)
-    else:
-        table = pa.table({f"x{i}": column for i, column in enumerate(X.T)} | {"label": y})
-        (csv.write_csv if path.suffix == ".csv" else parquet.write_table)(table, path)
-    return str(path)
-
-
-def through_the_command(folder: Path) -> None:
-    for count, features in [(1000, 16), (3000, 2048), (500_000, 64)]:
-        for suffix in (".npz", ".parquet", ".csv"):
-            source = save(folder / f"source{suffix}", *rows(count, features))
-            target = save(folder / f"target{suffix}", *rows(300, features))
-            arguments = ["select", source, "--target", target, "--as-published", "--beta", "0.4", "--out", str(folder)]
-            start = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "dstheory_transfer", *arguments], check=True, capture_output=True)
-            print(f"{count:,} × {features:,} against 300, {suffix}: {time.perf_counter() - start:.1f} s")
-
-
 if __name__ == "__main__":
-    too_much = through_python() > 300
-    with tempfile.TemporaryDirectory() as scratch:
-        through_the_command(Path(scratch))
-    sys.exit(too_much)
+    sys.exit(through_python() > 300)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dstheory_transfer.selection import Selection
     from dstheory_transfer.selector import ReliableInstanceSelector
     from dstheory_transfer.splitter import TargetKFold
+    from dstheory_transfer.tables.preparer import TablePreparer
 
 __all__ = [
     "ReliableInstanceSampler",
@@ -17,6 +18,7 @@ __all__ = [
     "ScaleWarning",
     "Selection",
     "SelectionWarning",
+    "TablePreparer",
     "TargetKFold",
     "TransferClassifier",
 ]
@@ -27,6 +29,7 @@ _HOMES = {
     "ScaleWarning": "misgivings",
     "Selection": "selection",
     "SelectionWarning": "misgivings",
+    "TablePreparer": "tables.preparer",
     "TargetKFold": "splitter",
     "TransferClassifier": "classifier",
 }

@@ -179,11 +179,11 @@ def label_array(classes: list[Any]) -> np.ndarray:
     return np.array(classes) if plain else np.fromiter(classes, object)
 
 
-def shared_codes(codes: np.ndarray, classes: list[Any], known: list[Any]) -> tuple[np.ndarray, list[Any]]:
-    """Number the source's labels as the target's `known` classes are numbered, and its other classes after them."""
-    places = {label: place for place, label in enumerate(known)}
-    new, unmet = [label for label in classes if label not in places], set(known) - set(classes)
-    spelled = {_spelling(label): label for label in unmet}
+def check_shared(classes: list[Any], known: list[Any]) -> None:
+    """The source's `classes` must be written as the target's `known` ones are."""
+    ours = set(known)
+    new = [label for label in classes if label not in ours]
+    spelled = {_spelling(label): label for label in ours - set(classes)}
     for label in new:
         if _spelling(label) in spelled:
             raise ValueError(
@@ -195,8 +195,6 @@ def shared_codes(codes: np.ndarray, classes: list[Any], known: list[Any]) -> tup
             f"no label of y_source ({listing(classes)}) is a label of y_target ({listing(known)}); "
             "write them alike or, if the two sides share no class, select without the source's labels"
         )
-    places.update((label, place) for place, label in enumerate(new, len(known)))
-    return np.array([places[label] for label in classes], np.int32)[codes], [*known, *new]
 
 
 def _spelling(label: Any) -> str:

@@ -48,9 +48,9 @@ def on_threads(
             pool.shutdown(cancel_futures=True)
 
 
-def spans(rows: int, width: int) -> list[range]:
+def spans(rows: int, width: int, batch: SampleSize | None = None) -> list[range]:
     """Return each batch's positions. They never depend on how the source is stored or split, since rounding would."""
-    size = BATCH.rows(width)
+    size = (batch or BATCH).rows(width)
     return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -217,7 +217,7 @@ class ReliableInstanceSelector(BaseEstimator):
         if y is not None:
             codes, labels = _checks.as_labels(y, count, "y_source")
             if self.rule == "default":
-                _checks.shared_codes(codes[:0], labels, classes)
+                _checks.check_shared(labels, classes)
             places = {label: place for place, label in enumerate(dict.fromkeys([*classes, *labels]))}
             codes, classes = compact(np.array([places[label] for label in labels]), len(places))[codes], list(places)
         if domains is None:
@@ -247,7 +247,7 @@ class ReliableInstanceSelector(BaseEstimator):
             Held(source, batches, verdicts) if source.in_memory else Reread(source, judge, census, verdicts)
         )
         columns = list(getattr(self, "feature_names_in_", [])) or None
-        setting = Setting(clone(self), census, judge.grounds, index, self._index, columns)
+        setting = Setting(type(self)(**self.get_params(deep=False)), census, judge.grounds, index, self._index, columns)
         exhibit = Exhibit.of(self._search.X, self._search.classes, census, positions, sample.X, weights)
         return Selection(verdicts, setting, details, exhibit)
 

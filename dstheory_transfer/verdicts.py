@@ -15,6 +15,7 @@ FAR, NEAR, BLURRED, COPY = range(4)
 # A K under the first moves an evidence's support by less than 0.015. The last allows for a copy's rounding.
 _NEARNESS = 0.05, 0.99, 1 - 1e-9
 _WORST_ROWS = 30  # for each reason
+_SCOUTED_ROWS = 4000
 
 T = TypeVar("T")
 Namer = Callable[[int], str]
@@ -31,12 +32,12 @@ class Verdicts(NamedTuple):
 
     def worst(self) -> np.ndarray:
         """Return, ascending, the least reliable rows for each reason. A tie goes to the first."""
-        parts = []
+        parts, step = [], 1 + len(self.reasons) // _SCOUTED_ROWS
         for reason in range(len(REASONS)):
-            rows = np.flatnonzero(self.reasons == reason)
-            if len(rows) > _WORST_ROWS:
-                scores = self.reliability[rows]
-                rows = rows[scores <= np.partition(scores, _WORST_ROWS)[_WORST_ROWS]]
+            # A few rows give a bar that few others pass, which saves sorting them all.
+            scouted = np.sort(self.reliability[::step][self.reasons[::step] == reason])
+            bar = scouted[_WORST_ROWS] if len(scouted) > _WORST_ROWS else np.inf
+            rows = np.flatnonzero((self.reasons == reason) & (self.reliability <= bar))
             parts.append(rows[np.argsort(self.reliability[rows], kind="stable")[:_WORST_ROWS]])
         return np.sort(np.concatenate(parts))
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import click
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from dstheory_transfer.cli.output import on_stop_signals
+
+_INPUT = click.Path(exists=True, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -28,13 +30,19 @@ def demo(out: Path | None) -> None:
 
 
 @command.command()
-@click.argument("sources", nargs=-1, required=True, type=_FILE, metavar="SOURCE...")
-@click.option("--target", required=True, type=_FILE, help="The labelled target rows.")
-@click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="The folder for scores.csv and the kept rows.")
+@click.argument("sources", nargs=-1, required=True, type=_INPUT, metavar="SOURCE...")
+@click.option("--target", required=True, type=_INPUT, help="The labelled target rows.")
+@click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="The folder for scores, kept rows and report.")
 @click.option("--label", metavar="COLUMN", help="The label column, unless it is called label, class, target or y.")
-@click.option(
-    "--ignore", multiple=True, metavar="COLUMN", help="A column that is no feature, such as an id. Repeatable."
-)
+@click.option("--use", multiple=True, metavar="COLUMN", help="Make this column a feature. Repeatable.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Carry this column, but not as a feature. Repeatable.")
+@click.option("--group", metavar="COLUMN", help="Such as the patient: the gain's folds keep a group on one side.")
+@click.option("--encoding", metavar="NAME", help="Of text files that are not UTF-8, such as cp1252.")
+@click.option("--sheet", metavar="NAME", help="The sheet to read in Excel files.")
+@click.option("--standardize/--no-standardize", default=True, help="Bring a table's numeric columns to one scale.")
+@click.option("--show-rows", is_flag=True, help="Put the worst rows' ids and values into the report.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+@click.option("--scheduler", metavar="ADDRESS", help="Judge the rows on the Dask cluster at this address.")
 @click.option("--as-published", is_flag=True, help="Use the paper's rule, with its beta and gamma.")
 @click.option(
     "--no-source-labels", is_flag=True, help="Do not read the sources' labels, so that ignorance alone decides."
@@ -45,12 +53,13 @@ def demo(out: Path | None) -> None:
 @click.option("--n-evidence", default=5, help="The number of target rows that speak about each source row.")
 @click.option("--n-jobs", default=-1, help="The most threads to score with; -1 is one for each core.")
 def select(**options: Any) -> None:
-    """Score each row of the SOURCE files, and write the rows to keep.
+    """Score each row of the SOURCE files, and write the rows to keep and a report.
 
     A row is dropped if it is far from the target (unfamiliar), if the evidence is against its label (contradicted),
     or if it pulls a model away from the target (misleading). Several sources are ranked against each other.
 
-    A file is .npz (arrays X and y), .csv, .tsv or .parquet.
+    A file is CSV or TSV (also gzipped), Excel, Parquet (also a folder of parts), JSON Lines, or .npz with the arrays
+    X and y. Sources may be larger than memory.
     """
     from dstheory_transfer.cli.selecting import run
 
@@ -59,9 +68,9 @@ def select(**options: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Any failure that a user can mend is one line on stderr."""
-    on_kill = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
     try:
-        return command.main(arguments, "dstheory-transfer", standalone_mode=False) or 0
+        with on_stop_signals(signal.default_int_handler):  # so that half-written files are removed
+            return command.main(arguments, "dstheory-transfer", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code
@@ -71,7 +80,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, status = "interrupted", 130
     except (ValueError, OSError, MemoryError) as error:
         message, status = str(error) or "out of memory", 1
-    finally:
-        signal.signal(signal.SIGTERM, on_kill)
     print("error:", *message.splitlines(), file=sys.stderr)
     return status

@@ -9,9 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 import dstheory as ds
 from dstheory_transfer.cli.output import staged
-from dstheory_transfer.cli.summary import findings
 from dstheory_transfer.datasets import Task, make_damaged_digits, make_gaussians
-from dstheory_transfer.report import plot_plane, plot_reasons
+from dstheory_transfer.report import findings, plot_plane, plot_reasons
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector
 
@@ -52,7 +51,8 @@ def _digits() -> Figure:
     for state in ("mislabelled", "turned", "intact"):
         dropped = ~selection.mask[states == state]
         click.echo(f"  dropped {dropped.mean():.1%} of the {len(dropped)} {state} rows")
-    for line in findings(selection):
+    dossier = selection._dossier()
+    for line in findings(dossier.grounds, dossier.tally):
         click.echo(f"  {line}")
     row = int(np.argmin(selection.reliability))
     click.echo(f"\nThe least reliable row is labelled {task.y_source[row]}, and dropped as {selection.reason[row]}.")

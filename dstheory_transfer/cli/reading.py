@@ -1,114 +1,186 @@
-"""Read the target and the sources of one run, so that their features and classes match."""
+"""Read the target and the sources of one run, so that their labels and rows match."""
 
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import click
 import numpy as np
+import pyarrow as pa
 
 from dstheory.errors import listing
+from dstheory_transfer.census import NO_LABEL, Census, compact
+from dstheory_transfer.cli.progress import progress_bar
 from dstheory_transfer.inputs import InputFile, open_input
-from dstheory_transfer.inputs.cells import folded
-from dstheory_transfer.inputs.classes import ClassNames
+from dstheory_transfer.tables import ClassNames, Sample, find_column, find_label
+from dstheory_transfer.witnesses.sample import counted
 
-_LARGE_FILE = 50e6  # bytes, from which reading is announced
-
-
-class Source(NamedTuple):
-    domain: str
-    path: Path
-    file: InputFile
-    X: np.ndarray
-    y: np.ndarray | None
+_CHANGED = "the file has changed while it was being read"
 
 
-class Reader:
-    """Reads the target into `X` and `y`, then sources to match it. `notes` gathers what the user should know."""
+class Caution(NamedTuple):
+    """Something that the user should know."""
 
-    def __init__(self, target: Path, label: str | None, ignore: Sequence[str], normalize: bool) -> None:
-        self._label, self._ignore, self._normalize = label, ignore, normalize
-        self.notes: list[str] = []
-        with _reading(target):
-            file = open_input(target, label, ignore)
-            if file.label is None and file.features is None:
-                raise ValueError(f"there is no array {label or 'y'!r}, and the target needs labels")
-            if file.label is None:
-                wanted = f"there is no label column {label!r}" if label else "name the label column with --label"
-                raise ValueError(f"{wanted}; the columns are {listing(file.features or [])}")
-            self.X, self._classes = self._scaled(file.numbers()), ClassNames(file.labels(file.label))
-        self.y, self.features, self.label = self._classes.y_target, file.features, file.label
-        self._seen = set(map(folded, file.names))
+    domain: str | None
+    summary: str  # without cell values, for the report
+    detail: str = ""
 
-    def source(self, domain: str, path: Path, *, read_labels: bool, labels_decide: bool) -> Source:
-        with _reading(path):
-            file = open_input(path, self.label if self.features else self._label, self._ignore)
-            X = file.numbers(self.features)
-            if X.shape[1] != self.X.shape[1]:
-                raise ValueError(f"it has {X.shape[1]:,} features, but the target has {self.X.shape[1]:,}")
-            y = self._labels(domain, file, labels_decide) if read_labels else None
-        self._seen.update(map(folded, file.names))
-        if self.features and file.features:
-            used = set(map(folded, self.features))
-            if unused := [name for name in file.features if folded(name) not in used]:
-                self.notes.append(
-                    f"{domain}: the target has no column {listing(unused)}, so it is carried along but not scored"
-                )
-        return Source(domain, path, file, self._scaled(X), y)
-
-    def check_names(self) -> None:
-        """Once all files are read, refuse a column name that none of them has."""
-        if unknown := [name for name in (self._label, *self._ignore) if name and folded(name) not in self._seen]:
-            raise ValueError(f"no file has {listing(unknown)}; check --label and --ignore")
-
-    def _labels(self, domain: str, file: InputFile, decide: bool) -> np.ndarray | None:
-        if file.label is None:
-            if decide:
-                self.notes.append(f"{domain}: it has no labels under {self.label!r}, so ignorance alone judges it")
-            return None
-        try:
-            y = self._classes.of_source(file.labels(file.label)) if decide else file.labels(file.label)
-        except ValueError as error:
-            if decide:
-                raise ValueError(
-                    f"{error}; correct the labels, or pass --no-source-labels to judge by ignorance alone"
-                ) from None
-            self.notes.append(f"{domain}: every row is scored, but the labels are not used: {error}")
-            return None
-        if decide and (unknown := sorted(set(y) - set(self.y))):
-            self.notes.append(f"{domain}: the target has no class {listing(unknown)}; check the spelling")
-        return y
-
-    def _scaled(self, X: np.ndarray) -> np.ndarray:
-        return _unit_length(X) if self._normalize else X
+    def __str__(self) -> str:
+        return f"{self.domain}: " * bool(self.domain) + self.summary + f"; {self.detail}" * bool(self.detail)
 
 
 @contextmanager
-def blaming(*paths: Path) -> Iterator[None]:
-    """Put the files' names before any error that they cause."""
+def blaming(path: Path) -> Iterator[None]:
+    """Put the file's name before any error that it causes."""
     try:
         yield
     except (ValueError, OSError) as error:
-        raise ValueError(f"{', '.join(map(str, paths))}: {error}") from None
+        raise ValueError(f"{path}: {error}") from None
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    if path.stat().st_size > _LARGE_FILE:
-        click.echo(f"reading {path}", err=True)
-    with blaming(path):
-        yield
+def open_inputs(paths: Sequence[Path], **options: Any) -> list[InputFile]:
+    files = []
+    for path in paths:
+        with blaming(path):
+            files.append(open_input(path, **options))
+    return files
 
 
-def domain_names(paths: Sequence[Path]) -> list[str]:
+class Reader:
+    """File 0 is the target, which is read whole into `target`. Of the sources, only the labels are kept."""
+
+    def __init__(self, paths: Sequence[Path], files: Sequence[InputFile], label: str | None) -> None:
+        self.paths, self.files, self._classes = paths, files, ClassNames()
+        self.domains = domain_names(paths[1:], files[1:])
+        self.cautions: list[Caution] = []
+        with blaming(paths[0]):
+            self.label = _target_label(files[0], label)
+            table = pa.concat_tables(files[0].batches())
+            y = self._classes.codes(table[self.label], self.label, 0, files[0].as_is)
+            if not len(rows := np.flatnonzero(y >= 0)):
+                raise ValueError(f"column {self.label!r} has no label in any row")
+        self.labels = [self.label, *(self._source_label(number, label) for number in range(1, len(files)))]
+        labelled = table if len(rows) == len(y) else table.take(rows)
+        self.target = Sample(str(paths[0]), labelled, rows, y[rows], files[0].as_is)
+        self.target_classes, self.unlabelled = list(self._classes.names), len(y) - len(rows)
+        if self.unlabelled:
+            where = f"see row {listing((np.flatnonzero(y < 0) + 1).tolist())} below the header"
+            summary = f"{self.unlabelled:,} of the target's {len(y):,} rows have no label, and give no evidence"
+            self.cautions.append(Caution(None, summary, where))
+
+    def _source_label(self, number: int, wanted: str | None) -> str | None:
+        file = self.files[number]
+        if file.as_is:
+            return find_column(file.names, wanted or "y") or find_column(file.names, "y")
+        with blaming(self.paths[number]):
+            return find_label(file.names, wanted if self.files[0].as_is else self.label)
+
+    def take_census(self, *, read_labels: bool, labels_decide: bool) -> Census:
+        """Read each source's labels, which also counts its rows."""
+        parts = []
+        for number, domain in enumerate(self.domains, 1):
+            with blaming(self.paths[number]):
+                parts.append(self._labels(number, domain, labels_decide) if read_labels else self._unlabelled(number))
+        self.starts = np.cumsum([0, *map(len, parts)])
+        domains = np.repeat(compact(np.arange(len(parts)), len(parts)), np.diff(self.starts))
+        return Census(np.concatenate(parts), list(self._classes.names), domains, list(self.domains))
+
+    def _unlabelled(self, number: int) -> np.ndarray:
+        column = self.labels[number] or self.files[number].names[0]
+        return np.full(sum(map(len, self._read(number, "counting", [column]))), NO_LABEL, np.int8)
+
+    def _labels(self, number: int, domain: str, decide: bool) -> np.ndarray:
+        if (label := self.labels[number]) is None:
+            if decide:
+                self.cautions.append(
+                    Caution(domain, f"it has no labels under {self.label!r}, so ignorance alone judges it")
+                )
+            return self._unlabelled(number)
+        parts = []
+        for table in self._read(number, "counting", [label]):
+            try:
+                codes = self._classes.codes(table[label], label, number, self.files[number].as_is)
+            except ValueError as error:
+                return self._unusable(number, domain, decide, str(error))
+            parts.append(compact(codes, len(self._classes.names)))
+        y, names, known = np.concatenate(parts), self._classes.names, len(self.target_classes)
+        met = np.flatnonzero(counted(y + 1, len(names) + 1)[1:])
+        if decide and (unknown := listing(sorted(names[code] for code in met[met >= known]))):
+            if met[0] >= known:
+                fault = f"none of its labels ({unknown}) is one of the target's ({listing(self.target_classes)})"
+                return self._unusable(number, domain, decide, fault)
+            self.cautions.append(Caution(domain, f"the target has no class {unknown}; check the spelling"))
+        return y
+
+    def _unusable(self, number: int, domain: str, decide: bool, fault: str) -> np.ndarray:
+        if decide:
+            raise ValueError(f"{fault}; correct the labels, or pass --no-source-labels to judge by ignorance alone")
+        self.cautions.append(Caution(domain, "every row is scored, but its labels are not used", fault))
+        return self._unlabelled(number)
+
+    def _read(self, number: int, purpose: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        with progress_bar(f"{purpose} {self.domains[number - 1]}") as bar:
+            for table in self.files[number].batches(columns):
+                yield table
+                bar.update(len(table))
+
+    def tables(self, number: int, purpose: str | None = None) -> Iterator[tuple[int, pa.Table]]:
+        """Yield a source's batches, each with its first row's number in the file."""
+        start, rows = 0, self.starts[number] - self.starts[number - 1]
+        with blaming(self.paths[number]):
+            for table in self._read(number, purpose) if purpose else self.files[number].batches():
+                if start + len(table) > rows:
+                    raise ValueError(_CHANGED)
+                yield start, table
+                start += len(table)
+            if start < rows:
+                raise ValueError(_CHANGED)
+
+    def samples(self, census: Census, positions: np.ndarray) -> list[Sample]:
+        """Return each source's rows at these ascending positions."""
+        samples = []
+        for number, mine in enumerate(np.split(positions, np.searchsorted(positions, self.starts[1:-1])), 1):
+            rows = mine - self.starts[number - 1]
+            taken = pa.concat_tables(
+                table.take(rows[slice(*np.searchsorted(rows, [start, start + len(table)]))] - start)
+                for start, table in self.tables(number, "sampling")
+            )
+            file, path = self.files[number], str(self.paths[number])
+            samples.append(Sample(path, taken.combine_chunks(), rows, census.y[mine].astype(int), file.as_is))
+        return samples
+
+    def notes(self) -> list[str]:
+        """Return what the files' readers have to say."""
+        return [f"{path}: {note}" for path, file in zip(self.paths, self.files, strict=True) for note in file.notes]
+
+    def source_name(self, position: int) -> str:
+        number = int(np.searchsorted(self.starts, position, side="right")) - 1
+        return f"{self.domains[number]} row {position - self.starts[number]}"
+
+    def target_name(self, place: int) -> str:
+        return f"target row {self.target.rows[place]}"
+
+
+def _target_label(file: InputFile, wanted: str | None) -> str:
+    if file.as_is:
+        if name := find_column(file.names, wanted or "y") or find_column(file.names, "y"):
+            return name
+        raise ValueError(f"there is no array {wanted or 'y'!r} with a label for each row, and the target needs one")
+    if name := find_label(file.names, wanted):
+        return name
+    fault = f"there is no label column {wanted!r}" if wanted else "name the label column with --label"
+    shown = file.names if len(file.names) <= 20 else [*file.names[:10], *file.names[-5:]]
+    raise ValueError("; ".join([fault, *file.notes, f"it has the columns {listing(shown, 20)}"]))
+
+
+def domain_names(paths: Sequence[Path], files: Sequence[InputFile]) -> list[str]:
     """Name each source after its file, with as many of its folders as it takes to tell it from the others."""
     if twice := [path for path, uses in Counter(map(Path.resolve, paths)).items() if uses > 1]:
         raise ValueError(f"{twice[0]} is given as a source twice")
-    parts = [Path(os.path.abspath(path)).parts[1:] for path in paths]
-    names = [path.stem for path in paths]
+    parts, stems = [Path(os.path.abspath(path)).parts[1:] for path in paths], [file.stem for file in files]
+    names = list(stems)
     for depth in range(1, max(map(len, parts)) + 2):
         uses = Counter(name.casefold() for name in names)  # some file systems ignore case
         if len(uses) == len(names):
@@ -116,19 +188,6 @@ def domain_names(paths: Sequence[Path]) -> list[str]:
         for i, name in enumerate(names):
             if uses[name.casefold()] > 1:
                 folders = parts[i][-depth:-1] if depth > 1 else ()
-                same_kind = len({p.suffix for p in paths if p.stem == paths[i].stem}) == 1
-                names[i] = "-".join([*folders, paths[i].stem if same_kind else paths[i].name])
-    return [f"{path.stem}-{number}" for number, path in enumerate(paths, 1)]
-
-
-def row_lengths(X: np.ndarray) -> np.ndarray:
-    """Summed in float64, where rows of float16 or of small integers cannot overflow."""
-    return np.sqrt(np.einsum("rc,rc->r", X, X, dtype=float))
-
-
-def _unit_length(X: np.ndarray) -> np.ndarray:
-    """A row of zeros stays as it is."""
-    if X.dtype == float:  # squares could leave float64's range
-        X = np.ldexp(X, -np.frexp(np.maximum(X.max(axis=1), -X.min(axis=1)))[1][:, None])
-    lengths = row_lengths(X)
-    return np.divide(X, np.where(lengths, lengths, 1)[:, None], out=np.empty(X.shape, np.result_type(X, np.float32)))
+                same_kind = len({file.ending for file in files if file.stem == stems[i]}) == 1
+                names[i] = "-".join([*folders, stems[i] if same_kind else parts[i][-1]])
+    return [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]

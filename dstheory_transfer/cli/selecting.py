@@ -1,125 +1,185 @@
-"""The select subcommand: files in; scores, kept rows and a summary out."""
+"""The select subcommand: count the sources, calibrate on a sample, then judge and write batch by batch."""
 
-import sys
-import warnings
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from tqdm import tqdm
+from sklearn.base import clone
 
+from dstheory.errors import listing
+from dstheory_transfer.appraisal import Appraisal, appraise_exhibit
+from dstheory_transfer.batches import on_threads
+from dstheory_transfer.census import CALIBRATION, Census
 from dstheory_transfer.cli import summary
 from dstheory_transfer.cli.output import staged
-from dstheory_transfer.cli.reading import Reader, Source, blaming, domain_names, row_lengths
-from dstheory_transfer.inputs.delimited import write_csv
-from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
-from dstheory_transfer.selection import Selection
-from dstheory_transfer.selector import ReliableInstanceSelector
+from dstheory_transfer.cli.progress import progress_bar
+from dstheory_transfer.cli.reading import Caution, Reader, blaming, open_inputs
+from dstheory_transfer.cli.streaming import Features, Piece, Work, batch_spans, tasks
+from dstheory_transfer.cli.writing import REPORT, SCORES, Worst, Writer, kept_names
+from dstheory_transfer.distributed import cluster
+from dstheory_transfer.dossier import Dossier, Exhibit, worst_rows
+from dstheory_transfer.judge import Rows, check_classes
+from dstheory_transfer.report import Report
+from dstheory_transfer.selector import ReliableInstanceSelector, calibrate
+from dstheory_transfer.tables import Preparation, Sample, find_column, keys
+from dstheory_transfer.tally import Tally
+from dstheory_transfer.witnesses.jury import KEPT, rows_at
+from dstheory_transfer.witnesses.sample import stratified
+
+_LEAST_TABLE_ROWS = 1000  # sampled by domain alone, so that the preparation sees every file
 
 
-def run(
-    sources: Sequence[Path],
-    target: Path,
-    out: Path,
-    label: str | None,
-    ignore: Sequence[str],
-    as_published: bool,
-    no_source_labels: bool,
-    normalize: bool,
-    **parameters: Any,
-) -> None:
-    build = ReliableInstanceSelector.as_published if as_published else ReliableInstanceSelector
-    selector = build(**{name: value for name, value in parameters.items() if value is not None})
+class Options(NamedTuple):
+    sources: Sequence[Path]
+    target: Path
+    out: Path
+    label: str | None
+    use: Sequence[str]
+    ignore: Sequence[str]
+    group: str | None
+    encoding: str | None
+    sheet: str | None
+    standardize: bool
+    normalize: bool
+    no_source_labels: bool
+    as_published: bool
+    show_rows: bool
+    as_json: bool
+    scheduler: str | None
+
+
+def run(**given: Any) -> None:
+    options = Options(*map(given.pop, Options._fields))
+    build = ReliableInstanceSelector.as_published if options.as_published else ReliableInstanceSelector
+    selector = build(**{name: value for name, value in given.items() if value is not None})
     selector.check_parameters()
-    paths = dict(zip(domain_names(sources), sources, strict=True))
-    kept_files = {domain: f"{domain}.kept{path.suffix}" for domain, path in paths.items()}
-    selections, scores = [], dict[str, pd.DataFrame]()
-    with staged(out, [*kept_files.values(), "scores.csv"], [*sources, target]) as folder:
-        reader = Reader(target, label, ignore, normalize)
-        with blaming(target):
-            selector.fit(reader.X, reader.y)
-        read = (
-            reader.source(domain, path, read_labels=not no_source_labels, labels_decide=not as_published)
-            for domain, path in paths.items()
+    paths = [options.target, *options.sources]
+    reader = Reader(paths, open_inputs(paths, encoding=options.encoding, sheet=options.sheet), options.label)
+    _check_names(reader, options)
+    names = [*kept_names(reader), REPORT, SCORES]
+    with ExitStack() as stack:
+        folder = stack.enter_context(staged(options.out, names, paths))
+        pool = stack.enter_context(cluster(options.scheduler)) if options.scheduler else None
+        job = _Job(selector, reader, options)
+        dossier = job.finish(folder, pool or partial(on_threads, count=len(job.spans), n_jobs=selector.n_jobs))
+        roles, cautions = job.features.preparation.roles, [*job.about_columns, *reader.cautions]
+        report = Report(dossier, job.appraisal, roles, [(caution.domain, caution.summary) for caution in cautions])
+        report.save(folder / REPORT)
+    written = [options.out / name for name in (SCORES, REPORT, *kept_names(reader))]
+    if options.as_json:
+        click.echo(json.dumps(report.summary() | {"files": list(map(str, written))}, indent=2))
+    else:
+        summary.say([*summary.of_inputs(reader, roles, options.normalize, dossier), ""])
+        summary.say([*summary.of_outcome(dossier, job.appraisal, job.about_columns), ""])
+        summary.say(summary.of_outputs(written, options.out, dossier.exhibit.y.max() >= 0))
+    summary.say((f"note: {note}" for note in reader.notes()), err=True)
+    summary.say((f"warning: {caution}" for caution in reader.cautions), err=True)
+
+
+def _check_names(reader: Reader, options: Options) -> None:
+    if options.label and not any(find_column(file.names, options.label) for file in reader.files):
+        raise ValueError(f"no file has {options.label!r}; check --label")
+    if options.group and not find_column(names := reader.files[0].names, options.group):
+        raise ValueError(f"{options.target}: there is no column {options.group!r} for --group, only {listing(names)}")
+
+
+class _Job:
+    """Everything that is settled on the sample, before the first row is written."""
+
+    def __init__(self, selector: ReliableInstanceSelector, reader: Reader, options: Options) -> None:
+        self._selector, self._reader, self._options = selector, reader, options
+        self.about_columns: list[Caution] = []
+        decide = not options.as_published
+        self._census = census = reader.take_census(read_labels=not options.no_source_labels, labels_decide=decide)
+        if decide:
+            check_classes(census)
+        positions, weights = census.sample(CALIBRATION, _width(reader.target.table))
+        read = np.union1d(positions, stratified(census.domains, _LEAST_TABLE_ROWS)[0])
+        samples = [reader.target, *reader.samples(census, read)]
+        self.features = Features(self._prepare(samples), reader.paths, options.normalize)
+        X_target, *parts = (self.features([Piece(i, sample.rows, sample.table)]) for i, sample in enumerate(samples))
+        with blaming(options.target):
+            selector.fit(X_target, np.array(census.classes, object)[reader.target.y])
+        sample = Rows.of(census, positions, rows_at(np.concatenate(parts), np.searchsorted(read, positions)))
+        self._judge, self._misgivings = calibrate(selector, census, sample, weights)
+        self._exhibit = exhibit = Exhibit.of(X_target, reader.target.y, census, positions, sample.X, weights)
+        self._sampled = self._judge(Rows.of(census, exhibit.positions, exhibit.X), selector.n_jobs).verdicts
+        groups = self._groups(samples, np.searchsorted(read, exhibit.positions))
+        self.appraisal = appraise_exhibit(clone(selector), exhibit, self._sampled, census.classes, groups)
+        self.spans = batch_spans(reader, X_target.shape[1])
+
+    def _prepare(self, samples: list[Sample]) -> Preparation:
+        reader, options = self._reader, self._options
+        labels = [name for name, file in zip(reader.labels, reader.files, strict=True) if name and not file.as_is]
+        carried = [*labels, *(name for file in reader.files for name in file.index_names)]
+        preparation = Preparation(
+            samples,
+            label=next(iter(labels), reader.label),
+            carried=[*carried, *filter(None, [options.group])],
+            use=options.use,
+            ignore=options.ignore,
+            standardize=options.standardize,
         )
-        # The paper's rule judges each row on its own, so its sources need not be in memory together.
-        for group in ([source] for source in read) if as_published else _with_and_without_labels(read):
-            selections.append(_select(selector, group, reader.notes))
-            scores |= _write_kept(selections[-1], group, {domain: folder / name for domain, name in kept_files.items()})
-            group.clear()
-        reader.check_names()
-        write_csv(_score_table({domain: scores[domain] for domain in paths}), folder / "scores.csv")
-    click.echo(f"target: {target}, {summary.of_target(reader)}")
-    click.echo(f"rule: {summary.of_rule(selector)}{', on rows scaled to unit length' * normalize}\n")
-    click.echo(summary.of_domains(selections) if as_published else "\n\n".join(map(summary.of_default, selections)))
-    click.echo(f"\nwrote {', '.join(str(out / name) for name in ['scores.csv', *kept_files.values()])}")
-    for note in reader.notes:
-        click.echo(f"warning: {note}", err=True)
+        for finding in preparation.findings:
+            domain = reader.domains[finding.file_number - 1] if finding.file_number else None
+            self.about_columns.append(Caution(domain, f"column {finding.column!r} {finding.summary}", finding.detail))
+        return preparation
+
+    def _groups(self, samples: list[Sample], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the groups of the target's rows, and of these among the sampled ones."""
+        if (group := self._options.group) is None:
+            return None
+        parts = []
+        for sample, domain in zip(samples, [None, *self._reader.domains], strict=True):
+            if name := find_column(sample.table.column_names, group):
+                parts.append(keys(sample.table[name]))
+            else:
+                parts.append(np.full(len(sample.rows), None))
+                summary = f"it has no column {group!r}, so the gain assumes that it shares no group with the target"
+                self._reader.cautions.append(Caution(domain, summary))
+        return parts[0], np.concatenate(parts[1:])[rows]
+
+    def finish(self, folder: Path, pool: Any) -> Dossier:
+        """Judge every row, and write the scores and the kept rows."""
+        reader, census, judge = self._reader, self._census, self._judge
+        tally, worst = Tally(census, judge.grounds), Worst()
+        weights = _weights(self.appraisal, census, self._exhibit, self._sampled.reasons == KEPT)
+        with Writer(reader, folder, weights) as writer, progress_bar("judging", len(census.y)) as bar:
+            for task, verdicts in pool(Work(self.features, judge), tasks(reader, census, self.spans)):
+                writer.add(task, verdicts)
+                worst.add(task, verdicts)
+                tally.add(task.span.start, verdicts)
+                self._misgivings.add(task.span.start, verdicts)
+                bar.update(len(task.span))
+        if warning := self._misgivings.warning(judge.search, self._exhibit.X):
+            reader.cautions.append(summary.of_warning(warning, self._exhibit.X, self._selector.rule))
+        return Dossier(clone(self._selector), judge.grounds, tally, self._exhibit, self._sampled, self._told(worst))
+
+    def _told(self, worst: Worst) -> Any:
+        def cells(place: int) -> dict[str, Any]:
+            return worst.pieces[place].table.to_pylist()[0]
+
+        found = self._judge(Rows.of(self._census, worst.positions, self.features(worst.pieces)))
+        names, shown = (self._reader.source_name, self._reader.target_name), cells if self._options.show_rows else None
+        found = found._replace(verdicts=worst.verdicts)
+        return worst_rows(self._census, self._judge.grounds, worst.positions, found, names, shown)
 
 
-def _with_and_without_labels(sources: Iterable[Source]) -> list[list[Source]]:
-    groups: tuple[list[Source], list[Source]] = [], []
-    for source in sources:
-        groups[source.y is None].append(source)
-    return [group for group in groups if group]
+def _width(table: pa.Table) -> int:
+    return sum(getattr(kind, "list_size", 1) for kind in table.schema.types)
 
 
-def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _weights(appraisal: Appraisal, census: Census, exhibit: Exhibit, kept: np.ndarray) -> np.ndarray:
+    """Return a kept row's weight for each class, and last for a row without a label.
 
-
-def _select(selector: ReliableInstanceSelector, group: Sequence[Source], notes: list[str]) -> Selection:
-    """Judge the sources together, and add any warning to `notes`."""
-    X, labels = _stacked([source.X for source in group]), [source.y for source in group if source.y is not None]
-    names = [source.domain for source in group]
-    domains = np.repeat(np.array(names, object), [len(source.X) for source in group])
-    title = names[0] if len(names) == 1 else f"{len(names)} sources"
-    interval = 0.2 if sys.stderr.isatty() else 5
-    with (
-        blaming(*(source.path for source in group)),
-        tqdm(
-            desc=f"scoring {title}", total=len(X), unit=" rows", delay=1, mininterval=interval, unit_scale=True
-        ) as bar,
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("always", SelectionWarning)
-        selection = selector.select(X, _stacked(labels) if labels else None, domains, progress=bar.update)
-    notes += [f"{', '.join(names)}: {_caution(warning.message, X, selector.rule)}" for warning in caught]
-    return selection
-
-
-def _caution(warning: Warning | str, X: np.ndarray, rule: str) -> str:
-    if not isinstance(warning, ScaleWarning):
-        return str(warning)
-    if rule == "default":
-        return f"{warning.finding}; leave out --gamma, so that it is taken from the data."
-    advice = f"change --gamma (try {warning.gamma:.2g}) or --beta"
-    if 0.9 < (length := np.median(row_lengths(X))) < 1.1:
-        return f"{warning.finding}; {advice}."
-    return (
-        f"{warning.finding}. The rows are not of unit length (the median is {length:.3g}), which the paper's gamma "
-        f"expects. Pass --normalize to scale them, or {advice}."
-    )
-
-
-def _write_kept(selection: Selection, group: Sequence[Source], paths: dict[str, Path]) -> dict[str, pd.DataFrame]:
-    """Return each domain's scores."""
-    scores, start, frame = {}, 0, selection.to_frame()
-    for source in group:
-        rows = slice(start, start := start + len(source.X))
-        source.file.write(selection.mask[rows], paths[source.domain])
-        scores[source.domain] = frame.iloc[rows]
-    return scores
-
-
-def _score_table(scores: dict[str, pd.DataFrame]) -> pa.Table:
-    # A spreadsheet would run a file name such as =cmd() as a formula; a leading apostrophe keeps it text.
-    frames = [
-        frame.assign(domain=f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name)
-        for name, frame in scores.items()
-    ]
-    return pa.Table.from_pandas(pd.concat(frames), preserve_index=False)
+    Beside labelled rows, such a row cannot be trained on. Where no label was read, there is nothing to choose a
+    weight by, so the kept rows together weigh as much as the target.
+    """
+    even = min(1, len(exhibit.y_target) / max(exhibit.weights[kept].sum(), 1))
+    return np.array([float(f"{weight:.4g}") for weight in (*appraisal.weights, even * (census.y.max() < 0))])

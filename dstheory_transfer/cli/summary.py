@@ -1,80 +1,90 @@
-"""Put a run's target, rule and outcome into words."""
+"""Put a run's columns, rule and outcome into words."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
+import click
 import numpy as np
-import pandas as pd
 
 from dstheory.errors import listing
-from dstheory_transfer.cli.reading import Reader
-from dstheory_transfer.selection import Selection
-from dstheory_transfer.selector import ReliableInstanceSelector
+from dstheory_transfer.appraisal import Appraisal
+from dstheory_transfer.cli.reading import Caution, Reader
+from dstheory_transfer.cli.streaming import row_lengths
+from dstheory_transfer.cli.writing import SCORES
+from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
+from dstheory_transfer.report import findings, gain_lines
 
 _COUNT, _MEAN = "{:,}", "{:.3f}"
 _TOTALS = {"rows": _COUNT, "kept": _COUNT, "share_kept": "{:.1%}", "unfamiliar": _COUNT}
 _BY_IGNORANCE = _TOTALS | {"ignorance": _MEAN, "conflict": _MEAN}
 _BY_WITNESSES = _TOTALS | {"contradicted": _COUNT, "misleading": _COUNT, "reliability": _MEAN}
+_NAMED_COLUMNS = 100  # of each role
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def of_target(target: Reader) -> str:
-    (rows, width), classes = (
-        target.X.shape,
-        sorted(set(target.y), key=lambda name: (name.isdigit() and len(name), name)),
-    )
-    features = f" ({listing(target.features)})" if target.features else ""
-    return (
-        f"{rows:,} rows in {len(classes):,} classes ({listing(classes)}), {width:,} features{features}, "
-        f"labels in {target.label!r}"
-    )
+def say(lines: Iterable[str], err: bool = False) -> None:
+    """Control characters in a user's names would steer the terminal, so they are shown as escapes."""
+    for line in lines:
+        click.echo(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], line), err=err)
 
 
-def of_rule(selector: ReliableInstanceSelector) -> str:
+def of_inputs(reader: Reader, roles: Mapping[str, str], normalize: bool, dossier: Dossier) -> Iterator[str]:
+    classes = sorted(reader.target_classes, key=lambda name: (name.isdigit() and len(name), name))
+    yield f"target: {reader.paths[0]}, {len(reader.target.y):,} rows in {len(classes):,} classes ({listing(classes)})"
+    yield "columns:"
+    by_role: dict[str, list[str]] = {}
+    for name, role in roles.items():
+        by_role.setdefault(role, []).append(name)
+    for role, names in by_role.items():
+        yield f"  {role}: {listing(names, _NAMED_COLUMNS)}"
+    selector = dossier.selector
     beta = "from the data" if selector.beta is None else f"{selector.beta:g}"
-    gamma = f"{selector.gamma_:.3g} from the data" if selector.gamma is None else f"{selector.gamma:g}"
-    rule = "default" if selector.rule == "default" else "as published"
-    return f"{rule}, with beta {beta}, gamma {gamma} and {selector.n_evidence} evidences"
+    gamma = f"{dossier.grounds.gamma:.3g} from the data" if selector.gamma is None else f"{selector.gamma:g}"
+    yield (
+        f"rule: {'default' if selector.rule == 'default' else 'as published'}, with beta {beta}, gamma {gamma} and "
+        f"{selector.n_evidence} evidences{', on rows scaled to unit length' * normalize}"
+    )
 
 
-def of_domains(selections: Sequence[Selection], formats: dict[str, str] = _BY_IGNORANCE) -> str:
-    """Return a table with a line for each domain, the most reliable first."""
-    table = pd.concat([selection.by_domain() for selection in selections])
-    table = table.sort_values("reliability", ascending=False, kind="stable").reset_index(names="domain")
-    means = {column: f"mean {column}" for column, text in formats.items() if text == _MEAN}
-    return table.to_string(
+def of_outcome(dossier: Dossier, appraisal: Appraisal, about_columns: Iterable[Caution]) -> Iterator[str]:
+    """A table with a line for each domain, the most reliable first, and under it what decided."""
+    formats = _BY_IGNORANCE if dossier.grounds.trial is None else _BY_WITNESSES
+    titles = {column: f"mean {column}" for column, text in formats.items() if text == _MEAN} | {"share_kept": "share"}
+    table = dossier.tally.by_domain().reset_index()
+    yield from table.to_string(
         index=False,
         columns=["domain", *formats],
-        header=["domain", *((means | {"share_kept": "share"}).get(column, column) for column in formats)],
+        header=["domain", *(titles.get(column, column) for column in formats)],
         formatters={column: text.format for column, text in formats.items()},
-    )
+    ).split("\n")
+    yield from (f"check: {caution}" for caution in about_columns)
+    yield from findings(dossier.grounds, dossier.tally)
+    yield from gain_lines(appraisal)
 
 
-def of_default(selection: Selection) -> str:
-    """Return the table of a selection by the default rule, and under it what decided."""
-    if not selection.witnesses(0):
-        return (
-            f"{of_domains([selection])}\nwithout source labels, ignorance alone decided, at beta {selection.beta:.3g}"
+def of_outputs(written: Sequence[Path], out: Path, labelled: bool) -> Iterator[str]:
+    yield f"wrote {', '.join(map(str, written))}"
+    if labelled:
+        yield "to train, stack the target's labelled rows and then each source's kept rows into X and y:"
+        yield f"  scores = pandas.read_csv({str(out / SCORES)!r})"
+        yield '  weights = numpy.r_[numpy.ones(len(y_target)), scores["weight"][scores["keep"]]]'
+        yield "  model.fit(X[weights > 0], y[weights > 0], sample_weight=weights[weights > 0])"
+    else:
+        yield "no source label was read, so the weights are a rule of thumb: the kept rows weigh as much as the target"
+
+
+def of_warning(warning: SelectionWarning, X: np.ndarray, rule: str) -> Caution:
+    """Give the advice in the command's terms. `X` is a sample of the source."""
+    if not isinstance(warning, ScaleWarning):
+        return Caution(None, str(warning))
+    if rule == "default":
+        return Caution(None, warning.finding, "leave out --gamma, so that it is taken from the data")
+    advice = f"change --gamma (try {warning.gamma:.2g}) or --beta"
+    if not 0.9 < (length := np.median(row_lengths(X))) < 1.1:
+        advice = (
+            f"the rows are not of unit length (the median is {length:.3g}), which the paper's gamma expects. "
+            f"Pass --normalize to scale them, or {advice}"
         )
-    return "\n".join([of_domains([selection], _BY_WITNESSES), *findings(selection)])
-
-
-def findings(selection: Selection) -> list[str]:
-    """Return a line each on useless domains, the guard and wrong labels, for a labelled source."""
-    domains, lines = selection.by_domain(), []
-    firsts = selection.to_frame()["domain"].reset_index(drop=True).drop_duplicates()
-    if useless := [domain for row, domain in firsts.items() if "domain" in selection.witnesses(row)]:
-        lines.append(f"dropped as useless: {', '.join(useless)}, whose labels hardly agree with the target")
-    lines.append(f"guard: {_guard(selection, domains['misleading'].drop(useless).any())}")
-    if domains["contradicted"].any():
-        classes = selection.by_class()
-        noise = np.average(classes["noise"], weights=classes["rows"])
-        lines.append(f"labels: an estimated {noise:.1%} are wrong{' in the other sources' * bool(useless)}")
-    return lines
-
-
-def _guard(selection: Selection, dropped: bool) -> str:
-    if np.isnan(selection.shift):
-        return "too few classes to compare source and target, so misleading rows were not sought"
-    if np.isnan(selection.gain):
-        return "no measurable shift between source and target, so misleading rows were not sought"
-    outcome = "misleading rows were dropped" if dropped else "dropping misleading rows was tried, with no clear gain"
-    return f"{outcome} (in standard errors, the shift is {selection.shift:.1f} and the gain {selection.gain:.1f})"
+    return Caution(None, warning.finding, advice)

@@ -1,0 +1,106 @@
+"""Cut the sources into batches of raw rows, and judge each one, here or on a worker."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dstheory_transfer.batches import BATCH, spans
+from dstheory_transfer.census import Census
+from dstheory_transfer.cli.reading import Reader, blaming
+from dstheory_transfer.judge import Judge, Rows
+from dstheory_transfer.tables import Preparation
+from dstheory_transfer.verdicts import Verdicts
+
+_RAW_BATCH = BATCH._replace(cells=2**21)  # several are in memory at once, as text
+
+
+class Piece(NamedTuple):
+    """Some raw rows of one file."""
+
+    number: int
+    rows: np.ndarray  # their positions in the file
+    table: pa.Table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A slice would be pickled with the whole table that it was cut from."""
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.table.schema) as writer:
+            writer.write_table(self.table)
+        return _unpacked, (self.number, self.rows, sink.getvalue())
+
+
+def _unpacked(number: int, rows: np.ndarray, packed: pa.Buffer) -> Piece:
+    return Piece(number, rows, pa.ipc.open_stream(packed).read_all())
+
+
+class Features(NamedTuple):
+    """Turns raw rows into what the selector sees."""
+
+    preparation: Preparation
+    paths: Sequence[Path]
+    normalize: bool
+
+    def __call__(self, pieces: Sequence[Piece]) -> np.ndarray:
+        parts = []
+        for number, run in groupby(pieces, lambda piece: piece.number):
+            _, rows, tables = zip(*run, strict=True)
+            with blaming(self.paths[number]):
+                parts.append(self.preparation(pa.concat_tables(tables), number, np.concatenate(rows)))
+        X = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return _unit_length(X) if self.normalize else X
+
+
+def row_lengths(X: np.ndarray) -> np.ndarray:
+    """Summed in float64, where rows of float16 or of small integers cannot overflow."""
+    return np.sqrt(np.einsum("rc,rc->r", X, X, dtype=float))
+
+
+def _unit_length(X: np.ndarray) -> np.ndarray:
+    """A row of zeros stays as it is."""
+    if X.dtype == float:  # squares could leave float64's range
+        X = np.ldexp(X, -np.frexp(np.maximum(X.max(axis=1), -X.min(axis=1)))[1][:, None])
+    lengths = row_lengths(X)
+    return np.divide(X, np.where(lengths, lengths, 1)[:, None], out=np.empty(X.shape, np.result_type(X, np.float32)))
+
+
+class Task:
+    """One batch. It is no tuple, since Dask would search one for futures."""
+
+    def __init__(self, census: Census, span: range, pieces: list[Piece]) -> None:
+        self.span, self.pieces = span, pieces
+        self.y, self.domains = census.y[span.start : span.stop], census.domains[span.start : span.stop]
+
+
+class Work:
+    """What a thread or a worker does with a task."""
+
+    def __init__(self, features: Features, judge: Judge) -> None:
+        self._features, self._judge = features, judge
+
+    def __call__(self, task: Task, n_jobs: int | None) -> Verdicts:
+        rows = Rows(np.arange(task.span.start, task.span.stop), self._features(task.pieces), task.y, task.domains)
+        return self._judge(rows, n_jobs).verdicts
+
+
+def batch_spans(reader: Reader, width: int) -> list[range]:
+    return spans(int(reader.starts[-1]), max(width, *(len(file.names) for file in reader.files)), _RAW_BATCH)
+
+
+def tasks(reader: Reader, census: Census, batches: list[range]) -> Iterator[Task]:
+    """A batch may run on from one file into the next."""
+    size, pieces = len(batches[0]), []
+    for number in range(1, len(reader.files)):
+        for row, table in reader.tables(number):
+            while len(table):
+                position = reader.starts[number - 1] + row
+                span = batches[position // size]
+                count = min(span.stop - position, len(table))
+                pieces.append(Piece(number, np.arange(row, row + count), table.slice(0, count)))
+                row, table = row + count, table.slice(count)
+                if position + count == span.stop:
+                    yield Task(census, span, pieces)
+                    pieces = []

@@ -1,0 +1,78 @@
+"""Write scores and kept rows as the verdicts come in, and hold on to the worst rows."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dstheory_transfer.cli.reading import Reader
+from dstheory_transfer.cli.streaming import Piece, Task
+from dstheory_transfer.inputs import csv_writer
+from dstheory_transfer.verdicts import Verdicts, at, joined
+from dstheory_transfer.witnesses.jury import KEPT, REASONS
+
+SCORES, REPORT = "scores.csv", "report.html"
+_COLUMNS = ["domain", "row", "keep", "ignorance", "conflict", "reliability", "reason", "weight"]
+
+
+def kept_names(reader: Reader) -> list[str]:
+    return [f"{domain}.kept{file.ending}" for domain, file in zip(reader.domains, reader.files[1:], strict=True)]
+
+
+class Writer(ExitStack):
+    """`weights` has a kept row's weight for each class, and last for a row without a label."""
+
+    def __init__(self, reader: Reader, folder: Path, weights: np.ndarray) -> None:
+        super().__init__()
+        self._reader, self._paths, self._weights = reader, [folder / name for name in kept_names(reader)], weights
+        self._write_scores = self.enter_context(csv_writer(folder / SCORES, _COLUMNS))
+        self._number, self._kept_file = 0, self.enter_context(ExitStack())
+        self._write_kept: Callable[[pa.Table, np.ndarray], None]
+
+    def add(self, task: Task, verdicts: Verdicts) -> None:
+        start, keep = 0, verdicts.reasons == KEPT
+        for piece in task.pieces:
+            rows = slice(start, start := start + len(piece.rows))
+            if piece.number != self._number:
+                self._kept_file.close()
+                writer = self._reader.files[piece.number].writer(self._paths[piece.number - 1])
+                self._number, self._write_kept = piece.number, self._kept_file.enter_context(writer)
+            self._write_kept(piece.table, keep[rows])
+            columns = [
+                pa.repeat(_as_text(self._reader.domains[piece.number - 1]), len(piece.rows)),
+                piece.rows,
+                keep[rows],
+                verdicts.ignorance[rows],
+                verdicts.conflict[rows],
+                verdicts.reliability[rows],
+                pa.array(REASONS).take(verdicts.reasons[rows]),
+                self._weights[task.y[rows]] * keep[rows],
+            ]
+            self._write_scores(pa.table(columns, _COLUMNS))
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a file name such as =cmd() as a formula; a leading apostrophe keeps it text."""
+    return f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name
+
+
+class Worst:
+    """The least reliable rows so far, with their raw cells."""
+
+    def __init__(self) -> None:
+        self.positions = np.arange(0)
+        self.pieces: list[Piece] = []  # of one row each
+        self.verdicts: Verdicts | None = None
+
+    def add(self, task: Task, verdicts: Verdicts) -> None:
+        self.verdicts = verdicts if self.verdicts is None else joined(self.verdicts, verdicts)
+        rows, held = self.verdicts.worst(), len(self.pieces)
+        self.verdicts, self.positions = at(self.verdicts, rows), np.r_[self.positions, task.span][rows]
+        self.pieces, new = [self.pieces[row] for row in rows[rows < held]], rows[rows >= held] - held
+        for piece in task.pieces:
+            if len(mine := new[(new >= 0) & (new < len(piece.rows))]):
+                taken = piece.table.take(mine)  # a copy, so that the batch can go
+                self.pieces += [Piece(piece.number, piece.rows[[row]], taken.slice(i, 1)) for i, row in enumerate(mine)]
+            new = new - len(piece.rows)
