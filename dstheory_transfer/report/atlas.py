@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from dstheory_transfer.census import SampleSize
 from dstheory_transfer.dossier import Dossier
@@ -34,6 +34,7 @@ def atlas_of(dossier: Dossier) -> Atlas | None:
     theirs, _ = stratified(dossier.verdicts.reasons, _SOURCE.rows(width))
     ours = np.sort(rng.permutation(len(exhibit.y_target))[: _TARGET.rows(width)])
     T, reasons, y_target = exhibit.X_target[ours], dossier.verdicts.reasons[theirs], exhibit.y_target[ours]
+    T = sparse.csr_array(T, dtype=float) if sparse.issparse(exhibit.X) else T
     try:
         survey = Survey.of(T, y_target)
     except ValueError:

@@ -79,6 +79,13 @@ def _template() -> "Template":
     }
     colours = "".join(f".{name} {{ --c: {c} }}\n" for name, c in (figures.COLOURS | figures.SHARES).items())
     style, script = (loader.get_source(templates, name)[0] for name in ("style.css", "script.js"))
-    tools = {"figures": figures, "svg": svg, "wording": wording, "outline": outline, "some_cells": _some_cells, "zip": zip}
+    tools = {
+        "figures": figures,
+        "svg": svg,
+        "wording": wording,
+        "outline": outline,
+        "some_cells": _some_cells,
+        "zip": zip,
+    }
     templates.globals |= {"style": colours + style, "script": script, "GRID": GRID, **tools}
     return templates.get_template("page.html")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dstheory_transfer.selection import Selection
 
 _CLASSES = 20
+_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
 
 
 def plot_ignorance(ax: Axes, selection: Selection | Report) -> None:
@@ -56,12 +57,14 @@ def plot_map(ax: Axes, selection: Selection | Report) -> None:
         raise ValueError("a map needs a selection that has its features, and two target rows that differ")
     for group in filter(atlas.places.__contains__, figures.LAYERS):
         colour, marker = (INK, "s") if group == "target" else (COLOURS[group], "o")
-        ax.scatter(*atlas.places[group].T, 12, colour, marker=marker, linewidths=0, label=group)
+        ax.scatter(
+            atlas.places[group][:, 0], atlas.places[group][:, 1], 12, colour, marker=marker, linewidths=0, label=group
+        )
     box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5}
     for name, across, down in atlas.names:
         ax.text(across, down, _literal(name), ha="center", va="center", weight="bold", bbox=box, usetex=False)
     ax.set(xlim=(0, GRID), ylim=(GRID, 0), xticks=[], yticks=[])
-    ax.legend()
+    ax.legend(ncols=3, **_ABOVE)
 
 
 def plot_classes(ax: Axes, selection: Selection | Report) -> None:
@@ -73,7 +76,7 @@ def plot_classes(ax: Axes, selection: Selection | Report) -> None:
         ax.barh(places + 0.27 * step, classes[share], 0.25, color=colour, label=share)
     ax.set_yticks(places, [_literal(name) for name in classes.index], usetex=False)
     ax.set(xlabel="share of rows", ylabel="class", ylim=(len(classes) - 0.4, -0.6))
-    ax.legend()
+    ax.legend(ncols=3, **_ABOVE)
 
 
 def _reported(selection: Selection | Report) -> Report:
@@ -86,13 +89,13 @@ def _mark_beta(ax: Axes, report: Report) -> None:
     ax.set_xlim(0, 1)
 
 
-def _literal(name: object) -> str:
+def _literal(text: object) -> str:
     """Keep a name from being read as mathematics. A letter that no font of `font.family` has is shown by its code."""
     from matplotlib import font_manager, rcParams
 
-    paths = [font_manager.findfont(font_manager.FontProperties([family])) for family in rcParams["font.family"]]
+    paths = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in rcParams["font.family"]]
     fonts = [font_manager.get_font(path) for path in paths]
-    letters = (c if any(font.get_char_index(ord(c)) for font in fonts) else escaped(c) for c in shown(name, 30))
+    letters = (c if any(font.get_char_index(ord(c)) for font in fonts) else escaped(c) for c in shown(text, 30))
     return "".join(letters).replace("$", r"\$")
 
 
