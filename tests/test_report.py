@@ -19,6 +19,7 @@ from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
 from dstheory_transfer.appraisal import VERDICTS, Gain
 from dstheory_transfer.report import Report, findings, gain_lines, plot_beta, plot_classes, plot_ignorance, plot_map
 from dstheory_transfer.report.atlas import GRID, atlas_of
+from dstheory_transfer.tally import Tally
 
 CLASSES = ["</script><script>window.ran=1</script>", "$x^$ _a", "猫🙂 \udce9"]
 DOMAINS = ["_first", '<img src="x.png"> \udce9', "{{ 7 * 7 }} " + "long " * 500]
@@ -186,6 +187,15 @@ def test_page_and_terminal_name_shared_rows_and_wrong_labels(report):
     assert (
         report.html.index("By domain") < report.html.index("domain&lt;/i&gt; caution") < report.html.index("By class")
     )
+
+
+def test_a_domain_without_labels_is_marked(hostile, report):
+    census = hostile[0]._setting.census
+    tally = Tally(census._replace(y=np.where(census.domains == 2, -1, census.y)), report.dossier.grounds)
+    tally.add(0, hostile[0]._verdicts)
+    made = Report(report.dossier._replace(tally=tally), report.appraisal)
+    assert "no label: 200 source rows, judged by ignorance alone" in made.summary()["findings"]
+    assert re.findall(r"long +<small>(.*?)<", made.html) == ["200 unlabelled"]
 
 
 def test_each_verdict_has_its_own_headline_and_gains_have_intervals(report):
