@@ -10,7 +10,7 @@ SAMPLE_DOMAIN = "where d is negative for each target row, and 0 or more for each
 _MASK = -1  # what skada writes over a label
 
 
-def as_domains(sample_domain: Any, rows: int, name: str = "sample_domain") -> np.ndarray:
+def as_domains(sample_domain: Any, rows: int, name: str = "sample_domain", needs_target: bool = True) -> np.ndarray:
     """Return each row's domain, negative for the target. Without `sample_domain`, every row is a target row."""
     if sample_domain is None:
         return np.full(rows, -1)
@@ -20,7 +20,7 @@ def as_domains(sample_domain: Any, rows: int, name: str = "sample_domain") -> np
             raise ValueError(
                 f"{name} must hold whole numbers, negative for the target and 0 or more for a source; got {domain!r}"
             )
-    if min(domains, default=0) >= 0:
+    if needs_target and min(domains, default=0) >= 0:
         raise ValueError(f"{name} marks no target row; give the target's rows a negative number, such as -1")
     return np.array(domains, np.int64)[codes]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from dstheory.errors import listing
 from dstheory_transfer._checks import in_order
-from dstheory_transfer.census import Census
 from dstheory_transfer.evidence.search import EvidenceSearch
-from dstheory_transfer.verdicts import BLURRED, FAR, Verdicts
+from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.verdicts import BLURRED, FAR, Verdicts
 from dstheory_transfer.witnesses.jury import KEPT, UNFAMILIAR
 from dstheory_transfer.witnesses.survey import squared_distances, thinned
 

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 import dstheory as ds
-from dstheory_transfer.census import Census
-from dstheory_transfer.details import Details
-from dstheory_transfer.dossier import Dossier, Exhibit, worst_rows
-from dstheory_transfer.tally import Tally
-from dstheory_transfer.verdicts import Findings, Grounds, Verdicts, at
+from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.details import Details
+from dstheory_transfer.judging.dossier import Dossier, Exhibit, worst_rows
+from dstheory_transfer.judging.tally import Tally
+from dstheory_transfer.judging.verdicts import Findings, Grounds, Verdicts, at
 from dstheory_transfer.witnesses.jury import KEPT, REASONS
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _groups_at(groups: Any, count: int, rows: np.ndarray, name: str) -> np.ndarr
         return np.full(len(rows), None)
     if (groups := np.asarray(groups)).shape != (count,):
         raise ValueError(f"{name} must have one value for each of the {count:,} rows, got the shape {groups.shape}")
-    return np.where(pd.isna(groups[rows]), None, groups[rows].astype(object))  # type: ignore[call-overload]
+    return pd.Series(groups[rows], dtype=object).to_numpy(na_value=None)
 
 
 class Selection:
@@ -174,9 +174,10 @@ class Selection:
         """Return a line for each domain, the most reliable first.
 
         The columns are ``rows``, ``kept``, ``share_kept``, the rows dropped for each reason, the means of
-        ``ignorance``, ``conflict`` and ``reliability``, and ``useless``: whether the domain was dropped whole.
+        ``ignorance``, ``conflict`` and ``reliability``, ``shared``: the rows with a target row's features, and
+        ``useless``: whether the domain was dropped whole.
         """
-        return self._tally.by_domain()
+        return self._tally.by_domain().drop(columns="unlabelled")
 
     def by_class(self) -> pd.DataFrame:
         """Return a line for each class of the source, if the default rule had its labels.

@@ -15,18 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from dstheory.parallel import serial_blas, thread_count
 from dstheory_transfer import _checks
-from dstheory_transfer.batches import ArraySource, Source
-from dstheory_transfer.census import CALIBRATION, NO_LABEL, Census, compact
-from dstheory_transfer.details import Details, Held, Reread
-from dstheory_transfer.distributed import DaskSource, computed, is_dask
-from dstheory_transfer.dossier import Exhibit, exhibit_size
 from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, NotFiniteError, search_in
 from dstheory_transfer.evidence.sparse import compress, is_thin
-from dstheory_transfer.judge import Brief, Judge, Rows, check_classes
+from dstheory_transfer.judging.batches import ArraySource, Source
+from dstheory_transfer.judging.census import CALIBRATION, NO_LABEL, Census, compact
+from dstheory_transfer.judging.details import Details, Held, Reread
+from dstheory_transfer.judging.distributed import DaskSource, computed, is_dask
+from dstheory_transfer.judging.dossier import Exhibit, exhibit_size
+from dstheory_transfer.judging.judge import Brief, Judge, Rows, check_classes
+from dstheory_transfer.judging.verdicts import Findings, Verdicts, joined
 from dstheory_transfer.misgivings import Misgivings
 from dstheory_transfer.scoring import check_scoring
 from dstheory_transfer.selection import Selection, Setting
-from dstheory_transfer.verdicts import Findings, Verdicts, joined
 from dstheory_transfer.witnesses.survey import Survey
 
 MOST_EVIDENCE = 1000

@@ -19,7 +19,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
-from dstheory_transfer.census import SampleSize
+from dstheory_transfer.judging.census import SampleSize
 
 REASONS = {"kept", "unfamiliar", "contradicted", "misleading"}
 FAR = 10  # the first rows of a spoilt source
@@ -80,8 +80,8 @@ def usual(features=10):
 def small_sample(monkeypatch):
     """Most rows are then judged outside the calibration sample, in several blocks, as those of a large source are."""
     monkeypatch.setattr("dstheory_transfer.selector.CALIBRATION", SampleSize(0, 600, 600))
-    monkeypatch.setattr("dstheory_transfer.batches.BATCH", SampleSize(0, 400, 400))
-    monkeypatch.setattr("dstheory_transfer.judge._BLOCK_ROWS", 250)
+    monkeypatch.setattr("dstheory_transfer.judging.batches.BATCH", SampleSize(0, 400, 400))
+    monkeypatch.setattr("dstheory_transfer.judging.judge._BLOCK_ROWS", 250)
 
 
 def with_useless_domain(task, rows):

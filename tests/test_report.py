@@ -17,9 +17,9 @@ from scipy import sparse
 import dstheory as ds
 from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
 from dstheory_transfer.appraisal import VERDICTS, Gain
+from dstheory_transfer.judging.tally import Tally
 from dstheory_transfer.report import Report, findings, gain_lines, plot_beta, plot_classes, plot_ignorance, plot_map
 from dstheory_transfer.report.atlas import GRID, atlas_of
-from dstheory_transfer.tally import Tally
 
 CLASSES = ["</script><script>window.ran=1</script>", "$x^$ _a", "猫🙂 \udce9"]
 DOMAINS = ["_first", '<img src="x.png"> \udce9', "{{ 7 * 7 }} " + "long " * 500]

@@ -32,19 +32,22 @@ LAYERS = [
     "dstheory.io dstheory.plot",
     "dstheory.learn",
     "dstheory",
-    "dstheory_transfer._checks dstheory_transfer.datasets dstheory_transfer.scoring",
+    "dstheory_transfer._checks dstheory_transfer.datasets dstheory_transfer.scoring dstheory_transfer.domains",
     "dstheory_transfer.evidence",
     "dstheory_transfer.witnesses",
+    "dstheory_transfer.judging",
     "dstheory_transfer.misgivings dstheory_transfer.selection dstheory_transfer.selector",
     "dstheory_transfer.calibration dstheory_transfer.weighting",
-    "dstheory_transfer.blending",
-    "dstheory_transfer.classifier",
+    "dstheory_transfer.blending dstheory_transfer.appraisal",
+    "dstheory_transfer._stacked dstheory_transfer.classifier dstheory_transfer.sampler dstheory_transfer.splitter",
+    "dstheory_transfer.tables",
     "dstheory_transfer",
     "dstheory_transfer.inputs",
     "dstheory_transfer.report",
     "dstheory_transfer.cli dstheory_transfer.__main__",
 ]
-DELEGATIONS = {("dstheory.array", "dstheory.rules")}  # batch.reduce()
+# batch.reduce() and selection.report()
+DELEGATIONS = {("dstheory.array", "dstheory.rules"), ("dstheory_transfer.selection", "dstheory_transfer.report")}
 
 WORK = """
 import numpy as np, dstheory as ds

@@ -19,13 +19,15 @@ from dstheory_transfer import ReliableInstanceSelector, SelectionWarning
 from dstheory_transfer.evidence import search
 from dstheory_transfer.evidence.masses import doubt_of
 from dstheory_transfer.evidence.similarity import FAR
-from dstheory_transfer.verdicts import joined
+from dstheory_transfer.judging.verdicts import joined
 
 pytestmark = pytest.mark.filterwarnings("ignore::dstheory_transfer.SelectionWarning")
 
 
 def findings(selection):
     return joined(*selection._details._batches)
+
+
 published = ReliableInstanceSelector.as_published
 
 

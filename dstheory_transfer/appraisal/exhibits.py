@@ -7,8 +7,8 @@ import numpy as np
 from dstheory_transfer._checks import label_array
 from dstheory_transfer.appraisal.results import Appraisal, Rows
 from dstheory_transfer.appraisal.study import appraise
-from dstheory_transfer.dossier import Exhibit
-from dstheory_transfer.verdicts import Verdicts
+from dstheory_transfer.judging.dossier import Exhibit
+from dstheory_transfer.judging.verdicts import Verdicts
 from dstheory_transfer.witnesses.jury import KEPT
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from dstheory.errors import listing
-from dstheory_transfer.census import NO_LABEL, Census, compact
 from dstheory_transfer.cli.progress import progress_bar
 from dstheory_transfer.inputs import InputFile, open_input
+from dstheory_transfer.judging.census import NO_LABEL, Census, compact
 from dstheory_transfer.tables import ClassNames, Sample, find_column, find_label
 from dstheory_transfer.witnesses.sample import counted
 
@@ -179,7 +179,9 @@ def domain_names(paths: Sequence[Path], files: Sequence[InputFile]) -> list[str]
     """Name each source after its file, with as many of its folders as it takes to tell it from the others."""
     if twice := [path for path, uses in Counter(map(Path.resolve, paths)).items() if uses > 1]:
         raise ValueError(f"{twice[0]} is given as a source twice")
-    parts, stems = [Path(os.path.abspath(path)).parts[1:] for path in paths], [file.stem for file in files]
+    # A name that is not UTF-8 could not be written into scores.csv.
+    parts = [Path(os.path.abspath(path).encode(errors="replace").decode()).parts[1:] for path in paths]
+    stems = [names[-1][: len(file.stem)] for names, file in zip(parts, files, strict=True)]
     names = list(stems)
     for depth in range(1, max(map(len, parts)) + 2):
         uses = Counter(name.casefold() for name in names)  # some file systems ignore case

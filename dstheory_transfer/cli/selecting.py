@@ -14,21 +14,21 @@ from sklearn.base import clone
 
 from dstheory.errors import listing
 from dstheory_transfer.appraisal import Appraisal, appraise_exhibit
-from dstheory_transfer.batches import on_threads
-from dstheory_transfer.census import CALIBRATION, Census
 from dstheory_transfer.cli import summary
 from dstheory_transfer.cli.output import staged
 from dstheory_transfer.cli.progress import progress_bar
 from dstheory_transfer.cli.reading import Caution, Reader, blaming, open_inputs
 from dstheory_transfer.cli.streaming import Features, Piece, Work, batch_spans, tasks
 from dstheory_transfer.cli.writing import REPORT, SCORES, Worst, Writer, kept_names
-from dstheory_transfer.distributed import cluster
-from dstheory_transfer.dossier import Dossier, Exhibit, worst_rows
-from dstheory_transfer.judge import Rows, check_classes
+from dstheory_transfer.judging.batches import on_threads
+from dstheory_transfer.judging.census import CALIBRATION, Census
+from dstheory_transfer.judging.distributed import cluster
+from dstheory_transfer.judging.dossier import Dossier, Exhibit, worst_rows
+from dstheory_transfer.judging.judge import Rows, check_classes
+from dstheory_transfer.judging.tally import Tally
 from dstheory_transfer.report import Report
 from dstheory_transfer.selector import ReliableInstanceSelector, calibrate
 from dstheory_transfer.tables import Preparation, Sample, find_column, keys
-from dstheory_transfer.tally import Tally
 from dstheory_transfer.witnesses.jury import KEPT, rows_at
 from dstheory_transfer.witnesses.sample import stratified
 
@@ -77,7 +77,7 @@ def run(**given: Any) -> None:
     else:
         summary.say([*summary.of_inputs(reader, roles, options.normalize, dossier), ""])
         summary.say([*summary.of_outcome(dossier, job.appraisal, job.about_columns), ""])
-        summary.say(summary.of_outputs(written, options.out, dossier.exhibit.y.max() >= 0))
+        summary.say(summary.of_outputs(written, options.out, job.labelled))
     summary.say((f"note: {note}" for note in reader.notes()), err=True)
     summary.say((f"warning: {caution}" for caution in reader.cautions), err=True)
 
@@ -97,6 +97,7 @@ class _Job:
         self.about_columns: list[Caution] = []
         decide = not options.as_published
         self._census = census = reader.take_census(read_labels=not options.no_source_labels, labels_decide=decide)
+        self.labelled = bool(census.y.max() >= 0)
         if decide:
             check_classes(census)
         positions, weights = census.sample(CALIBRATION, _width(reader.target.table))

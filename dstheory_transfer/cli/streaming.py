@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dstheory_transfer.batches import BATCH, spans
-from dstheory_transfer.census import Census
 from dstheory_transfer.cli.reading import Reader, blaming
-from dstheory_transfer.judge import Judge, Rows
+from dstheory_transfer.judging.batches import BATCH, spans
+from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.judge import Judge, Rows
+from dstheory_transfer.judging.verdicts import Verdicts
 from dstheory_transfer.tables import Preparation
-from dstheory_transfer.verdicts import Verdicts
 
 _RAW_BATCH = BATCH._replace(cells=2**21)  # several are in memory at once, as text
 

@@ -1,6 +1,5 @@
 """Put a run's columns, rule and outcome into words."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -12,22 +11,23 @@ from dstheory_transfer.appraisal import Appraisal
 from dstheory_transfer.cli.reading import Caution, Reader
 from dstheory_transfer.cli.streaming import row_lengths
 from dstheory_transfer.cli.writing import SCORES
-from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.judging.dossier import Dossier
 from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
 from dstheory_transfer.report import findings, gain_lines
+from dstheory_transfer.report.wording import printable
 
 _COUNT, _MEAN = "{:,}", "{:.3f}"
 _TOTALS = {"rows": _COUNT, "kept": _COUNT, "share_kept": "{:.1%}", "unfamiliar": _COUNT}
 _BY_IGNORANCE = _TOTALS | {"ignorance": _MEAN, "conflict": _MEAN}
 _BY_WITNESSES = _TOTALS | {"contradicted": _COUNT, "misleading": _COUNT, "reliability": _MEAN}
 _NAMED_COLUMNS = 100  # of each role
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_CHECKS = 40
 
 
 def say(lines: Iterable[str], err: bool = False) -> None:
     """Control characters in a user's names would steer the terminal, so they are shown as escapes."""
     for line in lines:
-        click.echo(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], line), err=err)
+        click.echo(printable(line), err=err)
 
 
 def of_inputs(reader: Reader, roles: Mapping[str, str], normalize: bool, dossier: Dossier) -> Iterator[str]:
@@ -48,7 +48,7 @@ def of_inputs(reader: Reader, roles: Mapping[str, str], normalize: bool, dossier
     )
 
 
-def of_outcome(dossier: Dossier, appraisal: Appraisal, about_columns: Iterable[Caution]) -> Iterator[str]:
+def of_outcome(dossier: Dossier, appraisal: Appraisal, about_columns: Sequence[Caution]) -> Iterator[str]:
     """A table with a line for each domain, the most reliable first, and under it what decided."""
     formats = _BY_IGNORANCE if dossier.grounds.trial is None else _BY_WITNESSES
     titles = {column: f"mean {column}" for column, text in formats.items() if text == _MEAN} | {"share_kept": "share"}
@@ -59,7 +59,9 @@ def of_outcome(dossier: Dossier, appraisal: Appraisal, about_columns: Iterable[C
         header=["domain", *(titles.get(column, column) for column in formats)],
         formatters={column: text.format for column, text in formats.items()},
     ).split("\n")
-    yield from (f"check: {caution}" for caution in about_columns)
+    yield from (f"check: {caution}" for caution in about_columns[:_CHECKS])
+    if len(about_columns) > _CHECKS:
+        yield f"check: {len(about_columns) - _CHECKS:,} more; --json lists them all"
     yield from findings(dossier.grounds, dossier.tally)
     yield from gain_lines(appraisal)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dstheory_transfer.cli.reading import Reader
 from dstheory_transfer.cli.streaming import Piece, Task
 from dstheory_transfer.inputs import csv_writer
-from dstheory_transfer.verdicts import Verdicts, at, joined
+from dstheory_transfer.judging.verdicts import Verdicts, at, joined
 from dstheory_transfer.witnesses.jury import KEPT, REASONS
 
 SCORES, REPORT = "scores.csv", "report.html"
@@ -64,10 +64,10 @@ class Worst:
     def __init__(self) -> None:
         self.positions = np.arange(0)
         self.pieces: list[Piece] = []  # of one row each
-        self.verdicts: Verdicts | None = None
+        self.verdicts: Verdicts
 
     def add(self, task: Task, verdicts: Verdicts) -> None:
-        self.verdicts = verdicts if self.verdicts is None else joined(self.verdicts, verdicts)
+        self.verdicts = joined(self.verdicts, verdicts) if self.pieces else verdicts
         rows, held = self.verdicts.worst(), len(self.pieces)
         self.verdicts, self.positions = at(self.verdicts, rows), np.r_[self.positions, task.span][rows]
         self.pieces, new = [self.pieces[row] for row in rows[rows < held]], rows[rows >= held] - held

@@ -1,7 +1,5 @@
 """What every kind of input file offers."""
 
-import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -12,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from dstheory.errors import listing
+from dstheory_transfer.tables.names import INDEX, folded
 
 Write = Callable[[pa.Table, np.ndarray], None]
 
 BATCH_BYTES = 2**23
 NO_ROWS = "there is a header but no rows"
-_INDEX = re.compile(r"unnamed: \d+(\.\d+)*|__index_level_\d+__")  # how pandas heads a row index
 
 
 class Options(NamedTuple):
@@ -73,13 +71,13 @@ class InputFile(ABC):
                 name = f"Unnamed: {position}"
                 while name in header:  # pandas saved its index twice
                     name += ".1"
-            key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+            key = folded(name)
             if key in seen:
                 also = "" if seen[key] == name else f", once as {seen[key]!r}"
                 raise ValueError(f"the column {name!r} stands twice{also}")
             seen[key] = name
             self.names.append(name)
-            if name in index or _INDEX.fullmatch(key):
+            if name in index or INDEX.fullmatch(key):
                 self.index_names.append(name)
 
     def _note(self, *notes: str) -> None:

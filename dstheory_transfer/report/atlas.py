@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from dstheory_transfer.census import SampleSize
-from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.judging.census import SampleSize
+from dstheory_transfer.judging.dossier import Dossier
 from dstheory_transfer.witnesses.jury import KEPT, REASONS
 from dstheory_transfer.witnesses.sample import stratified
 from dstheory_transfer.witnesses.space import LEADING_AXES, Space

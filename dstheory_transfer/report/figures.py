@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dstheory_transfer._checks import in_order
-from dstheory_transfer.tally import BINS, Tally
-from dstheory_transfer.verdicts import Grounds
+from dstheory_transfer.judging.tally import BINS, Tally
+from dstheory_transfer.judging.verdicts import Grounds
 from dstheory_transfer.witnesses.jury import REASONS
 
 BLUE, GREY, ORANGE, PINK, INK = "#0072b2", "#a8adb3", "#e69f00", "#aa3377", "#1c2430"  # distinct with any colour vision
@@ -13,29 +13,17 @@ COLOURS = dict(zip(REASONS, (BLUE, PINK, ORANGE, GREY), strict=True))
 SHARES = {"before": GREY, "after": BLUE, "target": INK}
 LAYERS = "misleading", "kept", "contradicted", "unfamiliar", "target"  # of the map; the rarer lie on top
 _BARS = 50
-# Arrow's strings refuse a lone surrogate, which is how Python holds a file name that is not UTF-8.
-_any_text = pd.option_context("mode.string_storage", "python")
-
-
-@_any_text
-def domain_table(tally: Tally) -> pd.DataFrame:
-    """Return `by_domain`, with the rows that have no label and those that equal a target row."""
-    table, places = tally.by_domain(), {name: place for place, name in enumerate(tally._census.names)}
-    order = [places[name] for name in table.index]
-    return table.assign(unlabelled=tally.unlabelled[order], shared=tally.copies[order])
 
 
 def totals(domains: pd.DataFrame) -> dict[str, int]:
     return domains[["rows", *REASONS, "unlabelled", "shared"]].sum().to_dict()
 
 
-@_any_text
 def label_noise(tally: Tally) -> float:
     classes = tally.by_class()
     return float(np.average(classes["noise"], weights=classes["rows"]))
 
 
-@_any_text
 def class_table(grounds: Grounds, tally: Tally, weights: np.ndarray | None = None) -> pd.DataFrame:
     """Return a line for each class of either side: its counts, its `SHARES`, and the weight of a kept row."""
     places, source = {label: place for place, label in enumerate(grounds.classes)}, tally.by_class()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dstheory_transfer.appraisal import Appraisal
-from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.judging.dossier import Dossier
 from dstheory_transfer.report import figures, svg, wording
 from dstheory_transfer.report.atlas import GRID, atlas_of
 from dstheory_transfer.report.outline import outline
@@ -27,7 +27,7 @@ def page(
     dossier: Dossier, appraisal: Appraisal | None, columns: Mapping[Any, Any], cautions: Sequence[tuple[Any, str]]
 ) -> str:
     selector, grounds, tally = dossier[:3]
-    domains, weights = figures.domain_table(tally), weights_of(dossier, appraisal)
+    domains, weights = tally.by_domain(), weights_of(dossier, appraisal)
     classes = figures.class_table(grounds, tally, weights)
     ranks = np.arange(len(domains))
     roles: dict[str, list[Any]] = {}

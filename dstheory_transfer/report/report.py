@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dstheory_transfer.appraisal import Appraisal, appraise_exhibit
-from dstheory_transfer.dossier import Dossier
+from dstheory_transfer.judging.dossier import Dossier
 from dstheory_transfer.report.page import page
 from dstheory_transfer.report.summary import summary
 from dstheory_transfer.report.wording import gain_lines, kept_line

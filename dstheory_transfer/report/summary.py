@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dstheory_transfer.appraisal import Appraisal
-from dstheory_transfer.dossier import Dossier
-from dstheory_transfer.report.figures import class_table, domain_table, label_noise, totals
+from dstheory_transfer.judging.dossier import Dossier
+from dstheory_transfer.report.figures import class_table, label_noise, totals
 from dstheory_transfer.report.wording import findings
 
 
@@ -18,7 +18,7 @@ def summary(
 ) -> dict[str, Any]:
     """Every key is always there; what was not measured is None."""
     selector, grounds, tally = dossier[:3]
-    domains, classes = domain_table(tally), class_table(grounds, tally, weights_of(dossier, appraisal))
+    domains, classes = tally.by_domain(), class_table(grounds, tally, weights_of(dossier, appraisal))
     terms = grounds.trial and grounds.trial.terms
     gain = ("score", "scores", "over_all", "over_target", "held_out", "folds")
     return _plain(
@@ -48,8 +48,7 @@ def summary(
 
 def weights_of(dossier: Dossier, appraisal: Appraisal | None) -> np.ndarray | None:
     """Rows without a label cannot be trained on, so a source that has only those has no weights."""
-    labelled = dossier.tally.unlabelled.sum() < dossier.tally.histogram.sum()
-    return appraisal.weights if appraisal and labelled else None
+    return appraisal.weights if appraisal and len(dossier.tally.by_class()) else None
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -7,9 +7,9 @@ from itertools import accumulate, takewhile
 import numpy as np
 
 from dstheory_transfer.appraisal import Appraisal, Gain
-from dstheory_transfer.report.figures import domain_table, label_noise
-from dstheory_transfer.tally import Tally
-from dstheory_transfer.verdicts import Grounds
+from dstheory_transfer.judging.tally import Tally
+from dstheory_transfer.judging.verdicts import Grounds
+from dstheory_transfer.report.figures import label_noise
 
 # Control characters, lone surrogates, and the marks that would turn the text after them around.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,9 +19,13 @@ def escaped(text: str) -> str:
     return text.encode("unicode_escape").decode()
 
 
+def printable(text: str) -> str:
+    return _UNSHOWABLE.sub(lambda match: escaped(match[0]), text)
+
+
 def shown(value: object, most: int = 80) -> str:
     """Return a user's text in about `most` bytes of HTML. Long names may differ only at the end, so the middle goes."""
-    text = _UNSHOWABLE.sub(lambda match: escaped(match[0]), str(value))
+    text = printable(str(value))
     if 5 * len(text) <= most:
         return text
 
@@ -57,20 +61,20 @@ def kept_line(tally: Tally) -> str:
 
 def findings(grounds: Grounds, tally: Tally) -> list[str]:
     """Return a line each on useless domains, the guard, wrong labels, rows without a label, and shared rows."""
-    domains, lines = domain_table(tally), []
+    domains, lines = tally.by_domain(), []
     useless = domains["useless"]
     if useless.any():
         names = listed(list(domains.index[useless]))
-        lines.append(f"dropped as useless: {names}, whose labels hardly agree with the target")
+        lines.append(f"dropped as useless: {names}, whose rows fit the target far less than the best source's")
     if grounds.trial is not None:
         terms = grounds.trial.terms
         lines.append(f"guard: {_guard(terms.shift, terms.gain, domains['misleading'][~useless].any())}")
     if domains["contradicted"].any():
         others = " in the other sources" if useless.any() else ""
         lines.append(f"labels: an estimated {label_noise(tally):.1%} are wrong{others}")
-    if 0 < (unlabelled := tally.unlabelled.sum()) < domains["rows"].sum():
+    if 0 < (unlabelled := domains["unlabelled"].sum()) < domains["rows"].sum():
         lines.append(f"no label: {counted(unlabelled, 'source row')}, judged by ignorance alone")
-    if copies := tally.copies.sum():
+    if copies := domains["shared"].sum():
         lines.append(
             f"shared rows: {counted(copies, 'source row')} with the same features as a target row; "
             "a test on those target rows would flatter a model"

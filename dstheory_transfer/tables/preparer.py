@@ -1,6 +1,5 @@
 """The command's preparation of tables, as a scikit-learn transformer for DataFrames."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
@@ -11,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from dstheory_transfer import _checks
+from dstheory_transfer.domains import as_domains
 from dstheory_transfer.tables.columns import Sample
 from dstheory_transfer.tables.names import by_key, folded
 from dstheory_transfer.tables.preparation import Preparation
@@ -83,9 +82,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         labels = np.full(len(table), -1) if y is None else np.asarray(y, object).ravel()
         if len(labels) != len(table):
             raise ValueError(f"y must have one value for each of the {len(table):,} rows, got {len(labels):,}")
-        codes, domains = pd.factorize(labels)[0], dict(_domains(sample_domain, len(table)))
-        if -1 not in domains:
-            raise ValueError("sample_domain marks no target row; give the target's rows a negative number, such as -1")
+        codes, domains = pd.factorize(labels)[0], _rows_of(as_domains(sample_domain, len(table)))
         samples = [Sample("X", table.take(rows), rows, codes[rows]) for rows in domains.values()]
         use, ignore = (
             [str(n) for n in np.atleast_1d(np.array([] if v is None else v, object))] for v in (self.use, self.ignore)
@@ -114,7 +111,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         fitted = by_key(self._names)
         by_key(table.column_names)
         table = table.rename_columns([fitted.get(folded(name), name) for name in table.column_names])
-        domains = dict(_domains(sample_domain, len(table)))
+        domains = _rows_of(as_domains(sample_domain, len(table), needs_target=False))
         if len(domains) == 1:
             return self._preparation(table, self._numbers.get(next(iter(domains)), 0), np.arange(len(table)))
         parts = [self._preparation(table.take(rows), self._numbers.get(d, 0), rows) for d, rows in domains.items()]
@@ -136,16 +133,10 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _domains(sample_domain: Any, rows: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each domain with its rows, the target first as -1."""
-    if sample_domain is None:
-        yield -1, np.arange(rows)
-        return
-    codes, names = _checks.as_codes(sample_domain, rows, "sample_domain")
-    if not all(type(name) in (int, float) and float(name).is_integer() for name in names):
-        raise ValueError(f"sample_domain must hold whole numbers, negative for the target; got {names[:5]}")
-    domains = np.maximum(np.array(names, np.int64), -1)[codes]
-    yield from ((int(domain), np.flatnonzero(domains == domain)) for domain in np.unique(domains))
+def _rows_of(domains: np.ndarray) -> dict[int, np.ndarray]:
+    """Return each domain's rows, the target first as -1."""
+    domains = np.maximum(domains, -1)
+    return {int(domain): np.flatnonzero(domains == domain) for domain in np.unique(domains)} or {-1: domains}
 
 
 def _as_table(X: Any) -> tuple[list[Any], pa.Table]:

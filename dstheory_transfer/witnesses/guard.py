@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dstheory_transfer.scoring import balanced_weights, folds_of, gain
+from dstheory_transfer.scoring import balanced_weights, folds_of, gain, soft_choices
 from dstheory_transfer.witnesses.influence import Descent, Plan, Record
-from dstheory_transfer.witnesses.labels import softmax
 from dstheory_transfer.witnesses.sample import Sample, rare_classes
 from dstheory_transfer.witnesses.space import LEADING_AXES
 from dstheory_transfer.witnesses.votes import neighbours, one_hot, with_ones
@@ -73,12 +72,6 @@ def _trial_scores(descent: Descent, source: Sample, target: Sample, count: int) 
     return [(descent.before(), linear), (neighbours(T, Z).tally(source.y, count), local)]
 
 
-def _soft_choices(scores: np.ndarray) -> np.ndarray:
-    """Probabilities on a fixed scale, rows by classes, so that a model gains nothing by being surer."""
-    scores = scores - scores.mean(axis=0)
-    return softmax(3 * scores / (scores.std() + 1e-12)).T
-
-
 def rule_on(
     source: Sample, target: Sample, classes: np.ndarray, noise: float, scoring: Any, typical: np.ndarray
 ) -> Ruling:
@@ -92,7 +85,7 @@ def rule_on(
     if rare_classes(sizes := np.bincount(target.y, target.weights)).any():
         # Any change that favours a rare class would gain on a balanced score. Only a better ranking should count.
         pairs = [tuple(M - M @ balanced_weights(target.y)[:, None] for M in pair) for pair in pairs]
-    choices = [(_soft_choices(before), _soft_choices(after)) for before, after in pairs]
+    choices = [(soft_choices(before.T), soft_choices(after.T)) for before, after in pairs]
 
     def mean_gain(weights: np.ndarray | None = None) -> float:
         return float(np.average([gain(scoring, *pair, target.y, classes, weights) for pair in choices], weights=_SAYS))

@@ -12,10 +12,10 @@ import pandas as pd
 from scipy import sparse
 
 from dstheory_transfer import _checks
-from dstheory_transfer.batches import in_turn, spans
-from dstheory_transfer.census import Census
-from dstheory_transfer.judge import Judge, Rows
-from dstheory_transfer.verdicts import Verdicts
+from dstheory_transfer.judging.batches import in_turn, spans
+from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.judge import Judge, Rows
+from dstheory_transfer.judging.verdicts import Verdicts
 
 _CONNECT_SECONDS = 10
 _AHEAD = 2  # batches for each of a cluster's threads
@@ -105,7 +105,7 @@ def _numbers(part: Any, names: list[Any] | None, number: int) -> Any:
     return X
 
 
-def _mark(X: Any) -> tuple[int, int, int, int]:
+def _mark(X: Any) -> tuple[int, ...]:
     cells = X.data if sparse.issparse(X) else X
     return *X.shape, cells.size, zlib.crc32(np.ascontiguousarray(cells).data)
 

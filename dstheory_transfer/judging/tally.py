@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dstheory_transfer._checks import in_order
-from dstheory_transfer.census import Census
-from dstheory_transfer.verdicts import COPY, Grounds, Verdicts
+from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.verdicts import COPY, Grounds, Verdicts
 from dstheory_transfer.witnesses.jury import REASONS
 
 BINS = 200
@@ -32,21 +32,15 @@ class Tally:
         bins = (np.ceil(verdicts.ignorance * BINS).astype(int) - 1).clip(0, BINS - 1)
         self.histogram += [np.bincount(bins[flag], minlength=BINS) for flag in flags]
 
-    @property
-    def unlabelled(self) -> np.ndarray:
-        """The rows of each domain that have no label."""
-        return self._domains[:, -2].astype(int)
-
-    @property
-    def copies(self) -> np.ndarray:
-        """The rows of each domain whose features equal a target row's."""
-        return self._domains[:, -1].astype(int)
-
     def by_domain(self) -> pd.DataFrame:
-        """See `Selection.by_domain`. Reliability without labels is another measure, so such domains come last."""
+        """See `Selection.by_domain`; `unlabelled` counts the rows without a label.
+
+        Reliability without labels is another measure, so a domain that has none comes last.
+        """
         table, trial = _table(self._domains, self._census.names, "domain"), self._grounds.trial
-        table["useless"] = trial is not None and (trial.terms.worth < 1) & (self.unlabelled < table["rows"])
-        bare = (self.unlabelled == table["rows"]) & (trial is not None)
+        table["unlabelled"], table["shared"] = self._domains[:, -2:].T.astype(int)
+        bare = (table["unlabelled"] == table["rows"]) & (trial is not None)
+        table["useless"] = trial is not None and (trial.terms.worth < 1) & ~bare
         return table.iloc[np.lexsort((-table["reliability"], bare))]
 
     def by_class(self) -> pd.DataFrame:
@@ -57,12 +51,15 @@ class Tally:
             terms = trial.terms
             table = table.assign(beta=terms.betas, noise=terms.labels.wrong, least_right=terms.least_right)
         places = {label: place for place, label in enumerate(classes)}
-        return table.iloc[[places[label] for label in in_order(classes)]].query("rows > 0")
+        table = table.iloc[[places[label] for label in in_order(classes)]]
+        return table[table["rows"] > 0]
 
 
 def _table(sums: np.ndarray, groups: list[object], title: str) -> pd.DataFrame:
     counts = sums[:, : len(REASONS)].astype(int)
-    table = pd.DataFrame(counts, pd.Index(groups, name=title, tupleize_cols=False), REASONS)
+    # Arrow's strings refuse a lone surrogate, which is how Python holds a file name that is not UTF-8.
+    kind = object if any(isinstance(group, str) for group in groups) else None
+    table = pd.DataFrame(counts, pd.Index(groups, kind, name=title, tupleize_cols=False), REASONS)
     table.insert(0, "rows", counts.sum(axis=1))
     table.insert(2, "share_kept", table["kept"] / table["rows"])
     for column, name in enumerate(_MEANS, len(REASONS)):

@@ -9,14 +9,15 @@ import numpy as np
 
 from dstheory.parallel import serial_blas, thread_count
 from dstheory_transfer import _checks
-from dstheory_transfer.census import Census, SampleSize
-from dstheory_transfer.judge import Judge, Rows
-from dstheory_transfer.verdicts import Findings, Verdicts
+from dstheory_transfer.judging.census import Census, SampleSize
+from dstheory_transfer.judging.judge import Judge, Rows
+from dstheory_transfer.judging.verdicts import Findings, Verdicts
 from dstheory_transfer.witnesses.jury import rows_at
 
 BATCH = SampleSize(2**25, 256, 2**14)
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def in_turn(submit: Callable[[Task], Any], tasks: Iterable[Task], ahead: int) -> Iterator[tuple[Task, Any]]:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dstheory as ds
-from dstheory_transfer.census import Census, SampleSize
-from dstheory_transfer.tally import Tally
-from dstheory_transfer.verdicts import Findings, Grounds, Namer, Verdicts, at
+from dstheory_transfer.judging.census import Census, SampleSize
+from dstheory_transfer.judging.tally import Tally
+from dstheory_transfer.judging.verdicts import Findings, Grounds, Namer, Verdicts, at
 from dstheory_transfer.witnesses.jury import REASONS
 
 _FOR_GAIN, _FOR_MAP = SampleSize(2**23, 1000, 5000), SampleSize(2**18, 200, 2000)

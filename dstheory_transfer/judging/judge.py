@@ -10,10 +10,10 @@ from scipy import sparse
 
 from dstheory.parallel import map_blocks, serial_blas
 from dstheory_transfer._checks import label_array
-from dstheory_transfer.census import MOST_CLASSES, Census
 from dstheory_transfer.evidence.search import Evidence, EvidenceSearch, search_in
 from dstheory_transfer.evidence.sparse import compress, is_thin
-from dstheory_transfer.verdicts import Findings, Grounds, Verdicts, at, each_array, joined, nearness_of
+from dstheory_transfer.judging.census import MOST_CLASSES, Census
+from dstheory_transfer.judging.verdicts import Findings, Grounds, Verdicts, at, each_array, joined, nearness_of
 from dstheory_transfer.witnesses.familiarity import unlabelled_beta
 from dstheory_transfer.witnesses.jury import KEPT, UNFAMILIAR, Batch, Case, Jury, Testimony, rows_at
 from dstheory_transfer.witnesses.survey import Survey

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dstheory_transfer.batches import Source
-from dstheory_transfer.census import Census
-from dstheory_transfer.judge import Judge, Rows
-from dstheory_transfer.verdicts import Findings, Verdicts, at, joined
+from dstheory_transfer.judging.batches import Source
+from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.judge import Judge, Rows
+from dstheory_transfer.judging.verdicts import Findings, Verdicts, at, joined
 
 
 class Details(ABC):
