@@ -17,7 +17,7 @@ from dstheory.parallel import serial_blas, thread_count
 from dstheory_transfer import _checks
 from dstheory_transfer.evidence.search import MOST_TARGET_ROWS, NotFiniteError, search_in
 from dstheory_transfer.evidence.sparse import compress, is_thin
-from dstheory_transfer.judging.batches import ArraySource, Source
+from dstheory_transfer.judging.batches import ArraySource, Source, batch_size
 from dstheory_transfer.judging.census import CALIBRATION, NO_LABEL, Census, compact
 from dstheory_transfer.judging.details import Details, Held, Reread
 from dstheory_transfer.judging.distributed import DaskSource, computed, is_dask
@@ -193,16 +193,14 @@ class ReliableInstanceSelector(BaseEstimator):
         self.check_parameters()
         if (self.rule, self.gamma) != self._fitted_with:
             raise ValueError("rule or gamma has changed since fit; call fit again")
-        names = getattr(self, "feature_names_in_", None)
+        names, batch = getattr(self, "feature_names_in_", None), batch_size(self.rule, len(self._index))
         source: Source
         if is_dask(X_source):
-            source = DaskSource(X_source, names, [y_source, domains])
+            source = DaskSource(X_source, names, [y_source, domains], batch)
             y_source, domains = source.columns
         else:
-            source, y_source, domains = (
-                ArraySource(_checks.aligned(X_source, names)),
-                *map(computed, (y_source, domains)),
-            )
+            source = ArraySource(_checks.aligned(X_source, names), batch)
+            y_source, domains = computed(y_source), computed(domains)
         count, features = source.shape
         if features != self.n_features_in_:
             raise ValueError(f"X_source has {features} features, but X_target has {self.n_features_in_}")

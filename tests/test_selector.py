@@ -201,11 +201,11 @@ def test_dataframes_are_matched_by_column_and_keep_their_index():
 
 
 def test_threads_copies_and_reruns_give_identical_results():
-    X, T, y = blobs(19_001, 200, 20)
+    X, T, y = blobs(140_001, 200, 20)
     selector, progress = published().fit(T, y), []
     first = selector.select(X, progress=progress.append)
     assert len(progress) > 1
-    assert sum(progress) == 19_001
+    assert sum(progress) == 140_001
     for other in (selector, pickle.loads(pickle.dumps(selector)), clone(selector).set_params(n_jobs=1).fit(T, y)):
         assert np.array_equal(other.select(X).ignorance, first.ignorance)
     assert str(pickle.loads(pickle.dumps(first)).explain(5)) == str(first.explain(5))

@@ -15,6 +15,7 @@ from dstheory_transfer.judging.verdicts import Findings, Verdicts
 from dstheory_transfer.witnesses.jury import rows_at
 
 BATCH = SampleSize(2**25, 256, 2**14)
+_PLAIN_PAIRS, _PLAIN_ROWS = 2**27, 2**17
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -49,9 +50,16 @@ def on_threads(
             pool.shutdown(cancel_futures=True)
 
 
-def spans(rows: int, width: int, batch: SampleSize | None = None) -> list[range]:
+def batch_size(rule: str, target_rows: int) -> SampleSize:
+    """The paper's rule is so quick on a small target that joining the usual batches would add a fifth to its time."""
+    if rule == "default":
+        return BATCH
+    return BATCH._replace(most=min(max(_PLAIN_PAIRS // target_rows, BATCH.most), _PLAIN_ROWS))
+
+
+def spans(rows: int, width: int, batch: SampleSize) -> list[range]:
     """Return each batch's positions. They never depend on how the source is stored or split, since rounding would."""
-    size = (batch or BATCH).rows(width)
+    size = batch.rows(width)
     return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
@@ -75,10 +83,10 @@ class Source(Protocol):
 class ArraySource:
     """An array, memory-mapped or not, or CSR. No more than a batch is ever copied."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, batch: SampleSize) -> None:
         self._X, self._names = _checks.as_rows(X, "X_source"), _checks.column_names(X)
         self.shape = self._X.shape
-        self.spans = spans(self.shape[0], self._X.size // self.shape[0])
+        self.spans = spans(self.shape[0], self._X.size // self.shape[0], batch)
         self.in_memory = not isinstance(X, np.memmap) or len(self.spans) == 1
 
     def take(self, positions: np.ndarray) -> Any:

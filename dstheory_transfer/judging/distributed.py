@@ -13,7 +13,7 @@ from scipy import sparse
 
 from dstheory_transfer import _checks
 from dstheory_transfer.judging.batches import in_turn, spans
-from dstheory_transfer.judging.census import Census
+from dstheory_transfer.judging.census import Census, SampleSize
 from dstheory_transfer.judging.judge import Judge, Rows
 from dstheory_transfer.judging.verdicts import Verdicts
 
@@ -44,7 +44,7 @@ class DaskSource:
 
     in_memory = False
 
-    def __init__(self, X: Any, names: list[Any] | None, columns: list[Any]) -> None:
+    def __init__(self, X: Any, names: list[Any] | None, columns: list[Any], batch: SampleSize) -> None:
         import dask
 
         if X.ndim != 2:
@@ -58,7 +58,7 @@ class DaskSource:
         if not (rows := int(self._starts[-1])):
             raise ValueError("X_source is empty: it has 0 rows")
         self.shape = rows, max(width for _, width, *_ in marks)
-        self.spans = spans(rows, sum(cells for _, _, cells, _ in marks) // rows)
+        self.spans = spans(rows, sum(cells for _, _, cells, _ in marks) // rows, batch)
 
     def _gathered(self, positions: np.ndarray | range) -> Any:
         import dask
