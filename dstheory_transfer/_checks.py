@@ -1,7 +1,8 @@
 """Check the rows and labels that users pass, and name what is wrong with them."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -14,6 +15,15 @@ from dstheory.errors import listing
 
 _PREPARE = "; dstheory_transfer.TablePreparer turns a table's text and missing cells into numbers"
 _BLOCK = 2**18  # labels at a time, since pandas makes an object of each text that it numbers
+
+
+@contextmanager
+def blaming(name: object) -> Iterator[None]:
+    """Put a file's name before any error that it causes."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def is_a(value: Any, library: str, kind: str) -> bool:

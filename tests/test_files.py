@@ -195,6 +195,7 @@ def test_numpys_text_files_are_read_unless_lined_up():
         "1,2,3,cat\n" + BODY,
         "1,,,\n" + BODY,
         "?,?,?,cat\n" + BODY,
+        "\\N,<NA>,—,rare\n" + BODY,
         "tall,1,0\n" + "5,1,0\n6,0,1\n" * 5,
         "red,big,yes\nblue,small,no\n" * 5,
         "true,0.5,1\nfalse,0.2,1\n",
@@ -205,6 +206,7 @@ def test_a_file_without_a_header_loses_no_row_and_gains_no_header(text):
     file = open_input(name := put(text))
     assert file.names[:2] == ["1", "2"]
     assert "no header" in file.notes[0]
+    assert not file.has_header
     assert len(read(name)) == text.count("\n")
     assert keep(name).read_bytes() == text.encode()
 
@@ -212,6 +214,7 @@ def test_a_file_without_a_header_loses_no_row_and_gains_no_header(text):
 @pytest.mark.parametrize("header", ["0,1,2,label", "0,1,2,3", "400,402,404,kind", "age,2019,2020,kind"])
 def test_numbers_as_names_are_taken_for_a_header_with_a_note(header):
     file = open_input(put(f"{header}\n{BODY}"))
+    assert file.has_header
     assert file.names == header.split(",")
     assert "taken for the header" in file.notes[0]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dstheory.errors import listing
-from dstheory_transfer.tables.names import INDEX, folded
+from dstheory_transfer.tables.names import INDEX, by_key, folded
 
 Write = Callable[[pa.Table, np.ndarray], None]
 
@@ -30,6 +30,7 @@ class InputFile(ABC):
 
     names: list[str]
     index_names: list[str]  # those of `names` that are a row index, or that have no name in the file
+    has_header = True  # if not, the columns are named 1, 2, …
     as_is = False  # whether the features are an array, to be used without preparation
 
     def __init__(self, path: Path, stem: str, ending: str, options: Options) -> None:
@@ -64,21 +65,15 @@ class InputFile(ABC):
         """Yield tables with at least these columns."""
 
     def _name_columns(self, header: Sequence[str], index: Sequence[str] = ()) -> None:
-        self.names, self.index_names = [], []
-        seen: dict[str, str] = {}
+        self.names = []
         for position, name in enumerate(header):
             if not name.strip():
                 name = f"Unnamed: {position}"
                 while name in header:  # pandas saved its index twice
                     name += ".1"
-            key = folded(name)
-            if key in seen:
-                also = "" if seen[key] == name else f", once as {seen[key]!r}"
-                raise ValueError(f"the column {name!r} stands twice{also}")
-            seen[key] = name
             self.names.append(name)
-            if name in index or INDEX.fullmatch(key):
-                self.index_names.append(name)
+        by_key(self.names)
+        self.index_names = [name for name in self.names if name in index or INDEX.fullmatch(folded(name))]
 
     def _note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]

@@ -40,10 +40,11 @@ class CsvFile(InputFile):
             raise ValueError("the file is empty")
         if self._delimiter == " " and any("" in cells for *_, cells in head):
             raise ValueError("the columns are lined up with spaces; put a comma, a tab or one space between cells")
-        self._top = top = layout.find_top([cells for *_, cells in head])
+        top = layout.find_top([cells for *_, cells in head])
         above, last, _ = head[top.row]
         self._lines_above = last if top.has_header else above
         self._newline = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
+        self.has_header, self._header = top.has_header, top.names
         self._name_columns(top.names)
         self._note(*top.notes)
         for _ in islice(self.batches([]), 2):  # all of a small file, for its errors and notes
@@ -121,7 +122,7 @@ class CsvFile(InputFile):
         for above, _, cells in _records(text, self._delimiter, line):
             if len(cells) != len(self.names) and not layout.is_blank(cells):
                 count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
-                usual = f"the {'header' if self._top.has_header else 'first row'} has {len(self.names)}"
+                usual = f"the {'header' if self.has_header else 'first row'} has {len(self.names)}"
                 is_cut = len(cells) < len(self.names) and not text.read(1) and not block.endswith((b"\r", b"\n"))
                 hint = "; the file may be cut short" * is_cut
                 raise ValueError(f"line {above + 1} has {count}, but {usual}{hint}")
@@ -133,8 +134,8 @@ class CsvFile(InputFile):
 
         with self._text.writer(path) as stream:
             stream.write(self._sep_line)
-            if self._top.has_header:
-                stream.write(csv_output.header_line(self._top.names, self._delimiter, self._newline))
+            if self.has_header:
+                stream.write(csv_output.header_line(self._header, self._delimiter, self._newline))
             yield write
 
 

@@ -55,6 +55,7 @@ class ExcelFile(InputFile):
         self._rows = [cells[i] for i in used if first <= i < first + count]
         if not self._rows:
             raise ValueError(NO_ROWS)
+        self.has_header = top.has_header
         self._name_columns(top.names)
         self._note(*top.notes, *notes)
         arrays = [values.to_array(column, values.type_of(column)) for column in zip(*self._rows, strict=True)]

@@ -8,12 +8,14 @@ from statistics import median_high
 from typing import NamedTuple
 
 from dstheory.errors import listing
+from dstheory_transfer.tables.cells import ABSENT
 
 Rows = Sequence[Sequence[str]]
 
 HEAD_ROWS = 100  # the header is sought among these
 _VALUE = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false", re.IGNORECASE)
-_GAP = re.compile(r"[-?.]*|n/?a|nan|null|none|[-+]?inf|#\S+[!?]|#n/a", re.IGNORECASE)
+# Missing cells, infinities and a spreadsheet's errors
+_GAP = re.compile("|".join([*map(re.escape, ABSENT), r"[-?.]+|[-+]?inf|#\S+[!?]"]), re.IGNORECASE)
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 

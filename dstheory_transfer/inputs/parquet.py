@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from dstheory.errors import listing
 from dstheory_transfer.inputs.base import BATCH_BYTES, NO_ROWS, InputFile, Options, Write, damaged
+from dstheory_transfer.tables.names import natural_order
 
 ENDINGS = (".parquet", ".parq", ".pq")
 _ROW_GROUP_BYTES = 2**24
@@ -60,7 +61,7 @@ class ParquetFile(InputFile):
             raise ValueError("the folder holds no Parquet file")
         if others := sorted(path.name for path in set(found) - set(parts)):
             self._note(f"these files in the folder are not read: {listing(others, 5)}")
-        return sorted(parts, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(40), str(path)))
+        return sorted(parts, key=lambda path: natural_order(str(path)))
 
     @contextmanager
     def _reader(self, path: Path) -> Iterator[pq.ParquetFile]:

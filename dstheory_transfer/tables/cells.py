@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 MISSING = frozenset(["", "?", ".", "--", "–", "—", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n"])
 MAYBE_MISSING = frozenset(["na", "none", "-"])  # missing among numbers, but each can be a category or a class
+ABSENT = MISSING | MAYBE_MISSING
 _SPELLINGS = [
     (r"[\s\pZ]+", " "),
     (r"^ | $", ""),
@@ -73,7 +74,7 @@ def meanings(text: pa.Array) -> pa.Array:
 
 def missing_among(values: Collection[str]) -> frozenset[str]:
     """Return what means a missing cell among these folded values: NA is real beside EU, and - beside +."""
-    others = set(values) - MISSING - MAYBE_MISSING
+    others = set(values) - ABSENT
     codes = sum(bool(re.fullmatch("[a-z]{2}", value)) for value in others - {"no", "ok"})
     real = {"na": 2 * codes >= len(others) > 0, "none": not all(map(str.isdigit, others)), "-": "+" in others}
     return MISSING | {word for word in MAYBE_MISSING if not real[word]}
@@ -91,7 +92,7 @@ def keys(column: pa.ChunkedArray) -> np.ndarray:
     """Return text that is equal where cells mean the same, across files and types, and None where one is missing."""
     text, places = distinct(column)
     text = meanings(text)
-    return np.where(among(text, MISSING | MAYBE_MISSING), None, text.to_numpy(zero_copy_only=False))[places]
+    return np.where(among(text, ABSENT), None, text.to_numpy(zero_copy_only=False))[places]
 
 
 def described(name: str, column: pa.ChunkedArray, flags: np.ndarray, rows: np.ndarray) -> str:

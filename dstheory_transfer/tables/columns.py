@@ -1,8 +1,6 @@
 """One column of one file's sample, seen as numbers and as levels."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,14 +20,6 @@ class Sample(NamedTuple):
     rows: np.ndarray  # their positions in the file
     y: np.ndarray  # their class codes, or -1
     as_is: bool = False  # whether the features are the array X, as in .npz
-
-
-@contextmanager
-def blaming(sample: Sample) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{sample.name}: {error}") from None
 
 
 def levels(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:

@@ -86,6 +86,4 @@ class Calendar(NamedTuple):
 def _text(column: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
     text, places = cells.distinct(column)
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(
-        cells.among(pc.utf8_lower(text), cells.MISSING | cells.MAYBE_MISSING), None, text
-    ).to_pandas(), places
+    return pc.if_else(cells.among(pc.utf8_lower(text), cells.ABSENT), None, text).to_pandas(), places

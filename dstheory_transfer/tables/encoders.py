@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
+from dstheory_transfer._checks import blaming
 from dstheory_transfer.tables import cells
-from dstheory_transfer.tables.columns import Column, blaming, levels, middle
+from dstheory_transfer.tables.columns import Column, levels, middle
 from dstheory_transfer.tables.dates import Calendar
 from dstheory_transfer.tables.numbers import Notation, check_read, is_numeric
 from dstheory_transfer.tables.roles import MOST_LEVELS, is_list
@@ -45,7 +46,7 @@ class Number:
         self.dtype = np.float32 if standardize else np.float64
         self._readers: dict[int, Calendar | Notation] = {}
         for column in columns:
-            with blaming(column.sample):
+            with blaming(column.sample.name):
                 where = column.name, column.cells, column.sample.rows
                 self._readers[column.file_number] = Calendar.of(*where) if dated else column.notation
                 if dated:
@@ -104,7 +105,7 @@ class Embedding:
     def __init__(self, columns: list[Column]) -> None:
         parts: list[np.ndarray] = []
         for column in columns:
-            with blaming(column.sample):
+            with blaming(column.sample.name):
                 if not parts:  # the first list sets the width
                     lengths = pc.list_value_length(_lists(column.name, column.cells)).drop_null()
                     if not len(lengths):
@@ -126,7 +127,7 @@ def _lists(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column.cast(pa.list_(pa.float32()))
     if cells.is_text(column):
         text = pc.utf8_trim(column, "[] \t\r\n")
-        text = pc.if_else(cells.among(pc.utf8_lower(text), cells.MISSING | cells.MAYBE_MISSING), None, text)
+        text = pc.if_else(cells.among(pc.utf8_lower(text), cells.ABSENT), None, text)
         try:
             return pc.split_pattern_regex(text, r"[,\s]+").cast(pa.list_(pa.float64()))
         except pa.ArrowInvalid as error:

@@ -19,7 +19,8 @@ def by_key(names: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in names:
         if (key := folded(name)) in found and not INDEX.fullmatch(key):
-            raise ValueError(f"the column {name!r} stands twice in the header")
+            also = "" if found[key] == name else f", once as {found[key]!r}"
+            raise ValueError(f"the column {name!r} stands twice{also}")
         found[key] = name
     return found
 

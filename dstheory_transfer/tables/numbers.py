@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 
 from dstheory_transfer.tables import cells
 
-_ABSENT = cells.MISSING | cells.MAYBE_MISSING
-_USUALLY_ABSENT = [*_ABSENT, *map(str.upper, _ABSENT), "None", "NaN"]
+_USUALLY_ABSENT = [*cells.ABSENT, *map(str.upper, cells.ABSENT), "None", "NaN"]
 _OTHER_MARK = {".": ",", ",": "."}
 _DOUBTFUL = r"\D*[1-9]\d{0,2}[%s]\d{3}\D*"  # this mark could set off decimals or thousands
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf)"
@@ -38,7 +37,7 @@ def _tidy(column: Any) -> Any:
     text = pc.utf8_lower(pc.utf8_trim_whitespace(column))
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"\pZ", " ")
-    return pc.if_else(cells.among(text, _ABSENT), None, text)
+    return pc.if_else(cells.among(text, cells.ABSENT), None, text)
 
 
 def _present(column: pa.ChunkedArray) -> pa.Array:

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from dstheory.errors import listing
+from dstheory_transfer._checks import blaming
 from dstheory_transfer.tables import cells
-from dstheory_transfer.tables.columns import Column, Sample, blaming
+from dstheory_transfer.tables.columns import Column, Sample
 from dstheory_transfer.tables.encoders import Category, Embedding, Encoder, Number, matrix
 from dstheory_transfer.tables.findings import Finding, Inspector, unread_numbers
 from dstheory_transfer.tables.names import INDEX, by_key, folded, natural_order
@@ -40,13 +41,13 @@ class Preparation:
         self._plans: list[list[tuple[str, Encoder]] | None] = [None if sample.as_is else [] for sample in samples]
         headers = []
         for sample in samples:
-            with blaming(sample):
+            with blaming(sample.name):
                 headers.append(
                     {name: name for name in sample.table.column_names}
                     if sample.as_is
                     else by_key(sample.table.column_names)
                 )
-        with blaming(samples[0]):
+        with blaming(samples[0].name):
             fixed = _fixed_roles(headers, label, carried, use, ignore)
         found: dict[str, str] = {}
         tables = [number for number, sample in enumerate(samples) if not sample.as_is]
@@ -106,7 +107,7 @@ class Preparation:
         if kind == "embedding":
             return Embedding(columns)
         if kind == "nested":
-            with blaming(columns[0].sample):
+            with blaming(columns[0].sample.name):
                 raise ValueError(f"column {columns[0].name!r} holds nested values, which cannot be a feature")
         if kind == "category":
             category = Category(columns)
@@ -130,7 +131,7 @@ class Preparation:
         self.feature_names = names[0]
         self.features = [_ARRAY] if samples[0].as_is else [name for name, _ in self._plan(0)]
         for number, sample in enumerate(samples):
-            with blaming(sample):
+            with blaming(sample.name):
                 if not names[number]:
                     roles = [f"{name}: {role}" for name, role in self.roles.items()]
                     raise ValueError(f"no column is a feature ({listing(roles)}); name one to use")
