@@ -195,7 +195,7 @@ def test_numpys_text_files_are_read_unless_lined_up():
         "1,2,3,cat\n" + BODY,
         "1,,,\n" + BODY,
         "?,?,?,cat\n" + BODY,
-        "\\N,<NA>,—,rare\n" + BODY,
+        "\\N,<NA>,3.5,rare\n" + BODY,
         "tall,1,0\n" + "5,1,0\n6,0,1\n" * 5,
         "red,big,yes\nblue,small,no\n" * 5,
         "true,0.5,1\nfalse,0.2,1\n",
