@@ -2,37 +2,48 @@
 
     python appraisal.py [--seeds 10 13] [--suites ...] [--shuffled] [--forest]
 
-The tasks and the learners are those of quality.py and other_data.py. Each seed takes one pair of domains for each
-suite and scenario. Scores are balanced accuracy, in points.
+The tasks and the learners are those of quality.py and other_data.py, and the damaged digits. Each seed takes one pair
+of domains for each suite and scenario. Scores are balanced accuracy, in points. The comparisons are:
 
-    over ...    what the kept rows, with their weights, gain over a rival on unseen rows; `plain`: in plain accuracy
-    worse ...   how often, in %, they lose over 2 points to it
-    said ...    the appraisal's estimate of that gain; `margin` is half its interval
-    covers ...  how often, in %, the interval holds the gain on unseen rows
-    all         the rival that takes every source row, with weights chosen the same way
+    all         the weighted kept rows and the target, over all rows and the target as they are
+    target      the same, over the target alone
+    source      the kept rows over all source rows, with no target rows and no weights
+
+    real ...    the gain on unseen rows, with the class shares divided out as the appraisal does it
+    plain ...   the same by `predict`, which favours the common classes; `worse` is how often, in %, it is under -2
+    said ...    the appraisal's estimate; `margin` is half its interval
+    covers ...  how often, in %, the interval holds the real or the plain gain, in the runs that dropped rows
 """
 
 import argparse
 import itertools
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import other_data
 import pandas as pd
 import quality
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score
 
 from dstheory_transfer import ReliableInstanceSelector
 from dstheory_transfer.appraisal import Rows, appraise
+from dstheory_transfer.datasets import make_damaged_digits
 
 TABLES = "heart_disease", "wine_quality"
-SUITES = ",".join([*TABLES, "office_caltech_surf", "mnist_usps", "coil20", "msrc_voc", "amazon_reviews"])
+SUITES = ",".join([*TABLES, "office_caltech_surf", "mnist_usps", "coil20", "msrc_voc", "amazon_reviews", "digits"])
 load_arrays = quality.load_suite
 
 
 def tasks(suite, seeds):
+    if suite == "digits":
+        for seed in range(2 * seeds.start, 2 * seeds.stop):
+            task = make_damaged_digits(seed)[0]
+            yield "damaged", seed, quality.Task(*task[:5]), task.y_test
+        return
     quality.load_suite = cache(other_data.load_suite if suite in TABLES else load_arrays)
     for number, (place, scenario) in itertools.product(seeds, enumerate(quality.SCENARIOS.split(","))):
         seed = 4 * number + place
@@ -40,46 +51,46 @@ def tasks(suite, seeds):
             yield scenario, seed, *runs[np.random.default_rng(seed).integers(len(runs))][:2]
 
 
-def appraised(task, y_target, kept=None):
+def appraised(task, y_target):
     selector, classes = ReliableInstanceSelector(), np.arange(max(task.y_source.max(), y_target.max()) + 1)
-    if kept is None:
-        kept = selector.fit(task.X_target, y_target).select(task.X_source, task.y_source).mask
-    return kept, appraise(selector, Rows(task.X_target, y_target), Rows(task.X_source, task.y_source), kept, classes)
+    kept = selector.fit(task.X_target, y_target).select(task.X_source, task.y_source).mask
+    said = appraise(selector, Rows(task.X_target, y_target), Rows(task.X_source, task.y_source), kept, classes)
+    return kept, said, {"all": said.over_all, "target": said.over_target, "source": said.source_alone}
 
 
-def unseen_scores(task, y_test, weights):
-    """Return balanced and plain accuracy. As a user trains: a target row has the weight 1."""
-    rows = weights > 0
-    X, y = np.r_[task.X_source[rows], task.X_target], np.r_[task.y_source[rows], task.y_target]
-    guess = quality.fit_predict(X, y, task.X_unlabelled, np.r_[weights[rows], np.ones(len(task.y_target))])
-    return 100 * np.array([balanced_accuracy_score(y_test, guess), np.mean(guess == y_test)])
+def unseen_scores(task, y_test, source_weights, target_weight):
+    """Return the real and the plain score."""
+    X, y = np.r_[task.X_source, task.X_target], np.r_[task.y_source, task.y_target]
+    weights = np.r_[source_weights, np.full(len(task.y_target), float(target_weight))]
+    X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    model = clone(quality.learner).fit(sparse.csr_array(X) if np.count_nonzero(X) < X.size / 10 else X, y, weights)
+    said, shares = model.predict_proba(task.X_unlabelled), np.bincount(y, weights)[model.classes_]
+    return 100 * np.array([balanced_accuracy_score(y_test, model.classes_[p.argmax(1)]) for p in (said / shares, said)])
 
 
 def measure(task, y_test):
     start = time.process_time()
-    kept, said = appraised(task, task.y_target)
+    kept, said, intervals = appraised(task, task.y_target)
     line = {"seconds": time.process_time() - start, "verdict": said.verdict}
-    every = np.ones_like(kept)
-    rivals = {
-        "all": appraised(task, task.y_target, every)[1].weights[task.y_source],
-        "target": 0.0 * kept,
-        "kept unweighted": 1.0 * kept,
-        "all unweighted": 1.0 * every,
-    }
-    ours = unseen_scores(task, y_test, kept * said.weights[task.y_source])
-    for name, weights in rivals.items():
-        gain, plain = ours - unseen_scores(task, y_test, weights)
-        line |= {f"over {name}": gain, f"plain over {name}": plain, f"worse than {name}": 100.0 * (gain < -2)}
-        if interval := {"all": said.over_all, "target": said.over_target}.get(name):
-            line[f"said {name}"], line[f"margin {name}"] = 100 * interval.mean, 100 * (interval.high - interval.mean)
-            line[f"covers {name}"] = 100.0 * (interval.low - 1e-9 <= gain / 100 <= interval.high + 1e-9)
+    score, every = partial(unseen_scores, task, y_test), np.ones_like(kept)
+    ours = score(kept * said.weights[task.y_source], 1)
+    gains = ours - score(every, 1), ours - score(~every, 1), (0, 0) if kept.all() else score(kept, 0) - score(every, 0)
+    for (name, interval), (real, plain) in zip(intervals.items(), gains, strict=True):
+        line |= {f"real {name}": real, f"plain {name}": plain, f"worse {name}": 100.0 * (plain < -2)}
+        if interval:
+            mean, low, high = 100 * np.array(interval)
+            line[f"said {name}"] = mean
+            if not kept.all():
+                line[f"margin {name}"] = high - mean
+                line[f"covers real {name}"] = 100.0 * (low <= real <= high)
+                line[f"covers plain {name}"] = 100.0 * (low <= plain <= high)
     return line
 
 
 def measure_shuffled(task, seed):
-    said = appraised(task, np.random.default_rng(seed).permutation(task.y_target))[1]
+    _, said, intervals = appraised(task, np.random.default_rng(seed).permutation(task.y_target))
     line = {"verdict": said.verdict}
-    for name, gain in {"all": said.over_all, "target": said.over_target}.items():
+    for name, gain in intervals.items():
         if gain:
             line |= {f"said {name}": 100 * gain.mean, f"above 0 {name}": 100.0 * (gain.low > 0)}
     return line
@@ -105,7 +116,7 @@ def main():
         table.to_csv(args.csv, index=False)
     for by in ("suite", "scenario", lambda _: f"all {len(table)} runs"):
         print(table.groupby(by, sort=False).mean(numeric_only=True).round(1).T.to_string(), end="\n\n")
-    print(table["verdict"].value_counts().to_string())
+    print(pd.crosstab([table["scenario"], table["suite"]], table["verdict"], margins=True).to_string())
 
 
 if __name__ == "__main__":

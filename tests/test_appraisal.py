@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from dstheory_transfer import ReliableInstanceSelector
-from dstheory_transfer.appraisal import VERDICTS, Rows, appraise
+from dstheory_transfer.appraisal import VERDICTS, Gain, Rows, appraise
 from dstheory_transfer.appraisal.folds import FOLDS, Folds, copies_of, ties_of
 from dstheory_transfer.appraisal.model import coordinates, log_ratios_of
+from dstheory_transfer.appraisal.verdicts import Findings
+from dstheory_transfer.datasets import make_damaged_digits
 
 DEFAULT, PUBLISHED = ReliableInstanceSelector(), ReliableInstanceSelector.as_published(beta=0.45, gamma=0.01)
 
@@ -50,7 +53,7 @@ def test_dropping_a_bad_domain_is_a_gain_and_the_interval_holds_the_real_one(hal
     assert (said.score, said.held_out, said.folds, said.shared) == ("balanced accuracy", 300, FOLDS, 0)
     betas, scores = said.curve
     assert (np.diff(betas) > 0).all()
-    assert (len(betas), betas[-1], scores[-1]) == (6, 1, said.scores["all"])
+    assert (len(betas), betas[-1], scores[-1]) == (6, 1, said.scores["all weighted"])
 
 
 @pytest.mark.parametrize(
@@ -63,6 +66,7 @@ def test_shuffled_target_labels_show_no_gain(rows, shares, scoring):
     assert said.verdict == "no signal"
     assert said.over_all.low < 0 < said.over_all.high
     assert said.over_target.low < 0 < said.over_target.high
+    assert said.source_alone.low < 0 < said.source_alone.high
 
 
 def test_no_selection_reads_a_held_out_row():
@@ -80,8 +84,66 @@ def test_no_selection_reads_a_held_out_row():
 
 def test_a_source_that_needs_nothing_was_not_worth_selecting_but_keeps_its_weight():
     said = appraised(blobs(40, 0, features=60), blobs(600, 1, features=60), kept=np.ones(600, bool))
-    assert (said.verdict, said.over_all) == ("not worth it", (0, 0, 0))
+    assert (said.verdict, said.source_alone, said.over_weighted) == ("not worth it", (0, 0, 0), (0, 0, 0))
     assert said.weights.min() > 0.2
+
+
+def test_the_damaged_digits_gain_and_the_interval_holds_what_a_model_of_the_source_gains():
+    task = make_damaged_digits()[0]
+    kept = clone(DEFAULT).fit(task.X_target, task.y_target).select(task.X_source, task.y_source).mask
+    said = appraised(Rows(task.X_target, task.y_target), Rows(task.X_source, task.y_source), kept=kept)
+    after, before = (
+        LogisticRegression(max_iter=1000).fit(task.X_source[rows], task.y_source[rows]).score(task.X_test, task.y_test)
+        for rows in (kept, slice(None))
+    )
+    assert (said.verdict, said.train_on) == ("gain", "kept")
+    assert said.source_alone.low < after - before < said.source_alone.high
+
+
+def test_a_gain_from_the_weights_is_not_credited_to_selection():
+    source = blobs(3000, 1)
+    source = source._replace(X=source.X[:, np.r_[2, 3, 0, 1, 4:20]] + source.X * (np.arange(20) == 0))
+    said = appraised(blobs(300, 0), source, ReliableInstanceSelector.as_published(beta=1), np.arange(3000) % 10 > 0)
+    assert said.over_all.low > 0
+    assert said.verdict in ("not worth it", "target suffices")
+
+
+@pytest.mark.parametrize(
+    ("over_all", "over_target", "alone", "verdict", "train_on"),
+    [
+        ((-5.4, 7), (0, 4), (-3, 8), "not worth it", "all"),
+        ((-5.4, 7), (0, 4), (20, 8), "not worth it", "all"),
+        ((-9, 3), (-4, 3), (0, 3), "not worth it", "all"),
+        ((9, 3), (-4, 3), (20, 3), "target suffices", "target"),
+        ((0.1, 2.5), (1, 2.5), (0.1, 2.5), "not worth it", "kept"),
+        ((1, 9), (1, 9), (15, 9), "gain", "kept"),
+        ((7, 9), (1, 9), (8, 9), "gain", "kept"),
+        ((3, 9), (1, 9), (8, 9), "unclear", "kept"),
+    ],
+)
+def test_the_advice_follows_the_estimates(over_all, over_target, alone, verdict, train_on):
+    """Each gain is its mean and its margin, in points."""
+    gains = [Gain(*np.r_[mean, mean - margin, mean + margin] / 100) for mean, margin in (over_all, over_target, alone)]
+    said = Findings(*gains, gains[0], True, 0.3, False, 100, "rows").verdict()
+    assert (said.verdict, said.train_on) == (verdict, train_on)
+    assert ("Train on the kept rows" in said.sentence) == (train_on == "kept")
+
+
+def test_a_model_of_the_source_misses_the_classes_that_it_lacks_and_a_few_foreign_rows_cost_nothing():
+    target, source = blobs(150, 0, classes=3, apart=5), blobs(600, 1, apart=5)
+    source.y[:2] = 3
+    said = appraised(target, source, PUBLISHED, np.zeros(600, bool))
+    assert said.scores["source alone"] == pytest.approx(2 / 3, abs=0.04)
+    assert said.scores["kept source alone"] == pytest.approx(1 / 4)
+    assert said.scores["all"] > 0.9
+
+
+@pytest.mark.parametrize(("shares", "unscored"), [([0.49, 0.49, 0.02], True), ([0.98, 0.02], False)])
+def test_a_rare_class_of_a_few_rows_is_scored_only_if_it_is_one_of_two(shares, unscored):
+    target, source = (blobs(400, seed, classes=len(shares), shares=shares) for seed in (0, 1))
+    said = appraised(target, source, kept=np.ones(400, bool))
+    assert said.held_out == np.sum(target.y < 2)
+    assert ("1 of the target's classes had too few rows" in said.sentence) == unscored
 
 
 def test_a_source_that_harms_gets_no_weight():

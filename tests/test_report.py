@@ -175,7 +175,8 @@ def test_the_summary_agrees_with_the_selection(hostile, report):
         assert line["after"] == pytest.approx(line["kept"] / summary["kept"])
         assert line["target"] == pytest.approx(1 / 3)
     assert summary["weights"] == dict(zip(report.dossier.grounds.classes, report.appraisal.weights, strict=True))
-    assert summary["gain"]["over_all"] == report.appraisal.over_all._asdict()
+    for name in "over_all", "over_target", "source_alone", "over_weighted":
+        assert summary["gain"][name] == getattr(report.appraisal, name)._asdict()
     assert summary["cautions"][1] == {"domain": DOMAINS[0], "text": "<i>domain</i> caution"}
 
 
@@ -207,6 +208,15 @@ def test_each_verdict_has_its_own_headline_and_gains_have_intervals(report):
     assert "gain over keeping all: +0.051 (95% interval +0.000 to +0.100)" in gain_lines(
         appraisals[0]._replace(score="neg log loss")
     )
+
+
+def test_the_page_shows_every_gain_and_warns_of_weights_that_are_not_advised(report):
+    dossier = report.dossier._replace(worst=[], exhibit=None)
+    kept, every = (Report(dossier, report.appraisal._replace(train_on=rows)).html for rows in ("kept", "all"))
+    assert ("not advised" in kept, "not advised" in every) == (False, True)
+    names = [line.split(":")[0].capitalize() for line in gain_lines(report.appraisal)[2:]]
+    assert "Gain for a model of the source alone" in names
+    assert all(name in kept for name in names)
 
 
 def test_without_labels_there_are_no_classes_and_no_weights():

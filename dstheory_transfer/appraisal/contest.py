@@ -1,4 +1,4 @@
-"""Predict each held-out target row from the kept rows, from all rows and from the target alone."""
+"""Predict each held-out target row from the kept rows and from all rows, with and without the target."""
 
 from contextlib import suppress
 from itertools import combinations
@@ -15,7 +15,8 @@ from dstheory_transfer.calibration import Calibration, target_shares
 from dstheory_transfer.selector import ReliableInstanceSelector
 
 _CURVE = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # the shares of the source that the values of β keep
-SELECTED, ALL, ALONE, FULL, BETAS = range(5)  # the models; `FULL` is all rows at full weight, and each β has one
+MODELS = "selected", "all", "target alone", "all weighted", "kept source alone", "source alone"
+SELECTED, ALL, ALONE, WEIGHTED, KEPT_SOURCE, SOURCE, BETAS = range(len(MODELS) + 1)  # and then a model for each β
 
 
 class Outcome(NamedTuple):
@@ -46,6 +47,7 @@ class Contest:
         self._selector, self._rows, self._classes, self._folds = selector, rows, classes, folds
         self._size = len(rows.y) - len(kept)
         self._stands_for = np.asarray(rows.weights)
+        self._scored = np.isin(np.arange(len(classes)), rows.y[folds.held])
         self._Z = coordinates(rows.X, self._size)
         # If every row was kept, or none, there is no selection to repeat: two of the models are one.
         self._same = bool(kept[0]) if kept.all() or not kept.any() else None
@@ -59,7 +61,8 @@ class Contest:
         quick = clone(self._selector).set_params(scoring=None) if self._same is None else None
         for pair in combinations(range(FOLDS), 2):
             known = self._round(pair, quick)
-            said = self._predict(known, self._candidates(known)).reshape(2, len(TOTALS), -1, count)
+            lines = [self._weighted(known, mask, total) for mask in (known.kept, True) for total in TOTALS]
+            said = self._predict(known, lines).reshape(2, len(TOTALS), -1, count)
             for fold in pair:
                 inner[fold][:, :, known.test] = said
         rounds = [self._round((fold,), self._selector) for fold in range(FOLDS)]
@@ -70,15 +73,17 @@ class Contest:
         for known, said in zip(rounds, inner, strict=True):
             said, others = said[:, :, ~known.test], (y[~known.test], folds.units[~known.test])
             ours, theirs = (best_total(side, *others) for side in said)
-            curve = [(known.ignorance <= beta, TOTALS[theirs]) for beta in betas]
-            fitted = self._predict(known, self._candidates(known) + curve)
+            lines = [self._weighted(known, known.kept, total) for total in TOTALS]
+            lines += [self._plain(known, True, 1), self._weighted(known, True, TOTALS[theirs])]
+            lines += [self._plain(known, known.kept, 0), self._plain(known, True, 0)]
+            lines += [self._weighted(known, known.ignorance <= beta, TOTALS[theirs]) for beta in betas]
+            fitted = self._predict(known, lines)
             outer[:, known.test] = fitted[: len(TOTALS)]
-            chosen = [ours, len(TOTALS) + theirs, NONE, len(TOTALS)]
-            ratios[:, known.test] = fitted = np.r_[fitted[chosen], fitted[2 * len(TOTALS) :]]
+            ratios[:, known.test] = fitted = fitted[[ours, len(TOTALS), NONE, *range(len(TOTALS) + 1, len(lines))]]
             if self._selector.scoring is not None:
                 shares = target_shares(np.bincount(self._rows.y[known.target], minlength=count), np.zeros(count))
-                fits = [Calibration.fit(r, others[0], shares) for r in np.concatenate(said)[chosen]]
-                fits += [fits[ALL]] * len(betas)
+                fits = [Calibration.fit(r, others[0], shares) for r in said[[0, 1, 0, 1], [ours, 0, NONE, theirs]]]
+                fits += [Calibration(1, np.log(shares))] * 2 + [fits[WEIGHTED]] * len(betas)
                 probabilities[:, known.test] = [fit(r) for fit, r in zip(fits, fitted, strict=True)]
         return Outcome(ratios, probabilities, betas, TOTALS[best_total(outer, y, folds.units)])
 
@@ -96,16 +101,25 @@ class Contest:
         kept = kept if self._same is None else np.full(len(source), self._same)
         return _Round(np.isin(self._folds.numbers, folds), target, source, kept, ignorance)
 
-    @staticmethod
-    def _candidates(known: _Round) -> list[tuple[np.ndarray, float]]:
-        return [(mask, total) for mask in (known.kept, np.ones_like(known.kept)) for total in TOTALS]
+    def _plain(self, known: _Round, mask: np.ndarray | bool, target: float) -> np.ndarray:
+        """Return the weights of the target's rows, and of these source rows as they are."""
+        return np.r_[np.full(len(known.target), target), mask * self._stands_for[known.source - self._size]]
 
-    def _predict(self, known: _Round, models: list[tuple[np.ndarray, float]]) -> np.ndarray:
-        """Train a model for each choice of source rows and their total weight."""
-        y, count, rows = self._rows.y, len(self._classes), np.r_[known.target, known.source]
-        ours, weights = np.bincount(y[known.target], minlength=count), np.ones((len(models), len(rows)))
-        for line, (mask, total) in zip(weights, models, strict=True):
-            stands_for = mask * self._stands_for[known.source - self._size]
-            each = weights_by_class(total * self._size, ours, np.bincount(y[known.source], stands_for, count))
-            line[len(known.target) :] = stands_for * each[y[known.source]]
-        return log_ratios_of(self._Z[rows], y[rows], count, weights, self._Z[self._folds.held[known.test]])
+    def _weighted(self, known: _Round, mask: np.ndarray | bool, total: float) -> np.ndarray:
+        """Return the same with the source rows brought to a total weight, as in `TOTALS`."""
+        y, count, line = self._rows.y, len(self._classes), self._plain(known, mask, 1)
+        source = line[len(known.target) :]
+        counts = np.bincount(y[known.target], minlength=count), np.bincount(y[known.source], source, count)
+        source *= weights_by_class(total * self._size, *counts)[y[known.source]]
+        return line
+
+    def _predict(self, known: _Round, lines: list[np.ndarray]) -> np.ndarray:
+        """Train a model for each line of weights. One without rows says nothing."""
+        rows, new, count = np.r_[known.target, known.source], self._folds.held[known.test], len(self._classes)
+        y, weights, said = self._rows.y[rows], np.array(lines), np.zeros((len(lines), len(new), count))
+        some = weights.any(axis=1)
+        said[some] = log_ratios_of(self._Z[rows], y, count, weights[some], self._Z[new])
+        # A ratio lifts a small class to an even share. One that is not scored would only take rows from the others.
+        sizes = np.array([np.bincount(y, line, count) for line in lines]) + 1e-9
+        shares = sizes / sizes[:, self._scored].mean(axis=1, keepdims=True)
+        return said + np.log(np.where(self._scored, 1, shares.clip(max=1)))[:, None]

@@ -9,8 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from dstheory_transfer.appraisal.results import Rows
 from dstheory_transfer.scoring import folds_of
+from dstheory_transfer.witnesses.sample import rare_classes
 
 FOLDS = 4
+_RARE_SHARE, _RARE_UNITS = 0.15, 30  # of the mean class size; and in all
 _BY_CHANCE = 0.01  # the copies that a row may be expected to have, before its copies mean nothing
 
 
@@ -57,7 +59,10 @@ class Folds:
         units = connected_components(links, directed=False)[1][ours[:, 0]]
         # A class in one unit is not scored, since the model that met it would never have seen it in the target.
         spread = np.bincount(np.unique(np.c_[y, units], axis=0)[:, 0])
-        self.held = np.flatnonzero(spread[y] > 1)
+        # Nor is a rare class of a few rows, if two others remain: its luck would drown a balanced score.
+        rare = rare_classes(np.bincount(y), _RARE_SHARE) & (spread < _RARE_UNITS)
+        common = (spread > 1) & ~rare
+        self.held = np.flatnonzero((common if common.sum() > 1 else spread > 1)[y])
         self.units = pd.factorize(units[self.held])[0]
         self.numbers = dealt(self.units, y[self.held], FOLDS)
         self._of_row = pd.Series(self.numbers).groupby(units[self.held]).first().reindex(units).to_numpy()

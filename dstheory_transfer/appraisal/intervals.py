@@ -3,13 +3,25 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import softmax, stdtrit
 
 from dstheory_transfer.appraisal.folds import dealt
 from dstheory_transfer.appraisal.results import Gain
 from dstheory_transfer.scoring import balanced_weights
 
 _SHARED_TRAINING = 1.2  # folds train on each other's rows, so their errors are not independent
+_BLUR, _BLUR_ROWS = 0.15, 80  # in standard deviations of the margin, at that many rows
+
+
+def soft_hits(ratios: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return how right one model is on each row. A close call counts in part, so that its luck matters less.
+
+    A row's parts sum to 1 over the classes, so a guess scores as it would unblurred. The blur fades as a kernel's does.
+    """
+    own = y[:, None] == np.arange(ratios.shape[1])
+    margins = ratios[own] - np.where(own, -np.inf, ratios).max(axis=1)
+    blur = _BLUR * margins.std() * (_BLUR_ROWS / len(y)) ** 0.2
+    return softmax(ratios / (blur + 1e-9), axis=1)[own]
 
 
 class Scores:

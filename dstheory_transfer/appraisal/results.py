@@ -29,13 +29,16 @@ class Appraisal(NamedTuple):
     """What selection is worth on held-out target rows, and how much a kept row should weigh."""
 
     weights: np.ndarray  # for each class, the weight of a kept row of the whole source, where a target row has 1
-    score: str
-    scores: dict[str, float]  # of "selected", "all" and "target alone"; empty if they cannot be told
-    over_all: Gain | None
-    over_target: Gain | None
     verdict: str  # one of `VERDICTS`
     sentence: str
-    held_out: int
-    folds: int
+    train_on: str | None  # the sentence's advice: "kept", "all" or "target"; None if it gives none
     shared: int  # sampled source rows that are copies of target rows, and left the folds that held those out
-    curve: tuple[np.ndarray, np.ndarray]  # β, and the score when the source rows with no more ignorance are kept
+    score: str
+    scores: dict[str, float]  # of each model; empty if they cannot be told, and then so is all that follows
+    over_all: Gain | None = None  # the weighted kept rows and the target, over all rows and the target as they are
+    over_target: Gain | None = None  # the same over the target alone
+    source_alone: Gain | None = None  # the kept rows over all source rows, with no target rows and no weights
+    over_weighted: Gain | None = None  # as `over_all`, but with all rows at their best weight
+    held_out: int = 0
+    folds: int = 0
+    curve: tuple[np.ndarray, np.ndarray] = np.empty(0), np.empty(0)  # β, and the score of the rows that pass it

@@ -6,12 +6,24 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from dstheory.parallel import serial_blas
 from dstheory_transfer.appraisal import verdicts
-from dstheory_transfer.appraisal.contest import ALL, ALONE, BETAS, FULL, SELECTED, Contest, Outcome
+from dstheory_transfer.appraisal.contest import (
+    ALL,
+    ALONE,
+    BETAS,
+    KEPT_SOURCE,
+    MODELS,
+    SELECTED,
+    SOURCE,
+    WEIGHTED,
+    Contest,
+    Outcome,
+)
 from dstheory_transfer.appraisal.folds import FOLDS, Folds, ties_of
-from dstheory_transfer.appraisal.intervals import Scores
+from dstheory_transfer.appraisal.intervals import Scores, soft_hits
 from dstheory_transfer.appraisal.results import Appraisal, Gain, Rows
 from dstheory_transfer.appraisal.totals import TOTALS, USUAL, weights_by_class
 from dstheory_transfer.scoring import balanced_weights, scored
@@ -20,6 +32,7 @@ from dstheory_transfer.witnesses.sample import stratified
 
 _LEAST_UNITS = 3 * FOLDS
 _MOST_CLASSES, _CLASS_CELLS = 30, 50  # a class costs a row as much time as this many features
+_MOST_EVIDENCE, _EVIDENCE_CELLS = 25, 20  # and so does each evidence past the most
 _TARGET_CELLS, _TARGET_ROWS = 2**20, (600, 2000)
 _SOURCE_CELLS, _SOURCE_ROWS = 2**22, (1000, 5000)
 _BLOCKS, _SCORER_BLOCKS = 200, 20
@@ -48,13 +61,15 @@ def appraise(
     stands_for = np.ones(len(kept)) if source.weights is None else np.asarray(source.weights, float)
     ours, theirs = np.bincount(target.y, minlength=len(classes)), np.bincount(source.y, stands_for * kept, len(classes))
 
-    def unmeasured(verdict: tuple[str, str], shared: int) -> Appraisal:
+    def unmeasured(verdict: verdicts.Verdict, shared: int) -> Appraisal:
         weights = weights_by_class(TOTALS[USUAL] * len(target.y), ours, theirs)
-        return Appraisal(weights, _SCORE, {}, None, None, *verdict, 0, 0, shared, (np.empty(0), np.empty(0)))
+        return Appraisal(weights, *verdict, shared, _SCORE, {})
 
     if not len(kept):
         return unmeasured(verdicts.NO_LABELS, 0)
-    studied, rows, sample, extra = _bounded(target, source, len(classes), selector.scoring is None)
+    if selector.beta is None:  # a given β means something only at the given size
+        selector = clone(selector).set_params(n_evidence=min(selector.n_evidence, _MOST_EVIDENCE))
+    studied, rows, sample, extra = _bounded(target, source, len(classes), selector)
     part = Rows(target.X[rows], target.y[rows], None if target.groups is None else target.groups[rows])
     X, size = _stacked(part.X, source.X), len(rows)
     ties, taken = ties_of(part, source, X), np.r_[np.arange(size), size + sample]
@@ -71,30 +86,39 @@ def appraise(
         outcome = Contest(selector, both, kept[sample], classes[studied], folds).run()
         plain = _balanced_accuracy(outcome, held, folds.units)
         name, scores = _by_scorer(selector.scoring, outcome, held, folds.units, classes[studied]) or (_SCORE, plain)
-    dropped, none = not kept[sample].all(), Gain(0.0, 0.0, 0.0)
-    over_all = scores.gain(SELECTED, ALL) if dropped else none
-    over_target = scores.gain(SELECTED, ALONE) if kept[sample].any() else none
+    dropped, none = float(np.average(~kept, weights=stands_for)), Gain(0.0, 0.0, 0.0)
+    gains = (
+        scores.gain(SELECTED, ALL),
+        scores.gain(SELECTED, ALONE) if kept[sample].any() else none,
+        none if kept[sample].all() else scores.gain(KEPT_SOURCE, SOURCE),
+        none if kept[sample].all() else scores.gain(SELECTED, WEIGHTED),
+    )
     learns = any(plain.gain(model, _GUESS).low > 0 for model in (SELECTED, ALL, ALONE))
-    others = scores.gain(SELECTED, FULL), scores.gain(ALL, ALONE)
-    verdict, sentence = verdicts.Findings(over_all, over_target, *others, learns, dropped, units, unit).verdict()
+    weightless = not (outcome.total and kept.any())
+    verdict, sentence, train_on = verdicts.Findings(*gains, learns, dropped, weightless, units, unit).verdict()
     if size < len(target.y):
         sentence += f" This was measured on {size:,} of the {len(target.y):,} target rows"
         sentence += f", in the {len(studied)} commonest classes." if ours[studied].sum() < len(target.y) else "."
+    if rare := len(np.unique(part.y)) - len(np.unique(held)):
+        sentence += f" {rare} of the target's classes had too few {unit} to be scored."
     # The best total is set by how far the source is from the target, so it does not grow with the rows left out.
-    weights = weights_by_class(outcome.total * size * len(target.y) / ours[studied].sum(), ours, theirs)
-    named = dict(zip(("selected", "all", "target alone"), scores.values.tolist(), strict=False))
-    curve = np.r_[outcome.betas, 1.0], np.r_[scores.values[BETAS:][: len(outcome.betas)], named["all"]]
-    return Appraisal(weights, name, named, over_all, over_target, verdict, sentence, len(held), FOLDS, shared, curve)
+    total = 0 if train_on == "target" else outcome.total * size * len(target.y) / ours[studied].sum()
+    weights = weights_by_class(total, ours, theirs)
+    named = dict(zip(MODELS, scores.values.tolist(), strict=False))
+    curve = np.r_[outcome.betas, 1.0], np.r_[scores.values[BETAS:][: len(outcome.betas)], scores.values[WEIGHTED]]
+    return Appraisal(weights, verdict, sentence, train_on, shared, name, named, *gains, len(held), FOLDS, curve)
 
 
-def _bounded(target: Rows, source: Rows, count: int, balanced: bool) -> tuple[np.ndarray, ...]:
+def _bounded(target: Rows, source: Rows, count: int, selector: ReliableInstanceSelector) -> tuple[np.ndarray, ...]:
     """Return the classes to study, each side's rows, and how many source rows each of those stands for."""
     ours, theirs = np.bincount(target.y, minlength=count), np.bincount(source.y, minlength=count)
     studied = np.sort(np.lexsort((-theirs, -ours))[: min(_MOST_CLASSES, np.count_nonzero(ours + theirs))])
     width = max(side.X.size // len(side.y) for side in (target, source)) + _CLASS_CELLS * len(studied)
+    width += _EVIDENCE_CELLS * max(selector.n_evidence - _MOST_EVIDENCE, 0)
     rows, sample = (np.flatnonzero(np.isin(side.y, studied)) for side in (target, source))
     # Strata favour rare classes, which would change any score that depends on the class shares.
-    picked, _ = stratified(target.y[rows] * balanced, int(np.clip(_TARGET_CELLS // width, *_TARGET_ROWS)))
+    strata = target.y[rows] * (selector.scoring is None)
+    picked, _ = stratified(strata, int(np.clip(_TARGET_CELLS // width, *_TARGET_ROWS)))
     drawn, extra = stratified(source.y[sample], int(np.clip(_SOURCE_CELLS // width, *_SOURCE_ROWS)))
     return studied, rows[picked], sample[drawn], extra * len(sample) / max(len(drawn), 1)
 
@@ -107,7 +131,7 @@ def _stacked(A: Any, B: Any) -> Any:
 
 def _balanced_accuracy(outcome: Outcome, y: np.ndarray, units: np.ndarray) -> Scores:
     """After the outcome's models comes one that always guesses the same class."""
-    hits = np.vstack([outcome.ratios.argmax(axis=2) == y, y == y[0]])
+    hits = np.vstack([*(soft_hits(ratios, y) for ratios in outcome.ratios), y == y[0]])
     return Scores(lambda rows: hits[:, rows] @ balanced_weights(y[rows]), y, units, _BLOCKS)
 
 

@@ -1,64 +1,100 @@
-"""Put measured gains into words."""
+"""Put measured gains into words, and say what to train on."""
 
 from typing import NamedTuple
 
 from dstheory_transfer.appraisal.results import Gain
 
-_ENOUGH_UNITS = 30  # with fewer, finding no gain says little
+_ENOUGH_UNITS = 30  # with fewer, a finding says little
 _SLIGHT, _FAIR, _LARGE = 0.02, 0.05, 0.1  # gains, in the units of the score
+_FEW = 0.02  # of the source's rows
+_ADVICE = {
+    "kept": "Train on the kept rows and the target together, with the weights.",
+    "all": "Train on every source row and the target together, without the weights.",
+    "target": "Train on the target alone.",
+}
 
-NO_LABELS = "no labels", "No source row has a label, so the gain cannot be measured. Label the source to train on it."
+
+class Verdict(NamedTuple):
+    verdict: str
+    sentence: str
+    train_on: str | None = None
 
 
-def too_few(unit: str) -> tuple[str, str]:
-    return "too few rows", (
+NO_LABELS = Verdict(
+    "no labels", "No source row has a label, so the gain cannot be measured. Label the source to train on it."
+)
+
+
+def too_few(unit: str) -> Verdict:
+    return Verdict(
+        "too few rows",
         f"There are too few labelled target {unit} to tell whether selection helps. "
-        f"Label more: at least {_ENOUGH_UNITS}, with several in each of two or more classes."
+        f"Label more: at least {_ENOUGH_UNITS}, with several in each of two or more classes.",
     )
 
 
-def _is_nothing(gain: Gain, doubt: float) -> bool:
-    """A loss counts as no gain, unless the interval reaches up to `doubt`."""
-    return gain.high < (doubt if gain.mean <= 0 else _SLIGHT)
+def _is_nothing(gain: Gain) -> bool:
+    """The smaller the estimate, the further its interval may reach."""
+    return gain.mean < _SLIGHT and gain.high < (_LARGE if gain.mean < _SLIGHT / 2 else _FAIR)
+
+
+def _is_likely(gain: Gain) -> bool:
+    """Sizeable, and a standard error or more above 0."""
+    return gain.mean > max(_FAIR, (gain.high - gain.mean) / 2)
 
 
 class Findings(NamedTuple):
+    """The gains are those of an `Appraisal`."""
+
     over_all: Gain
     over_target: Gain
-    over_full: Gain  # over all rows at full weight
-    all_over_target: Gain
+    source_alone: Gain
+    over_weighted: Gain
     learns: bool  # whether any model clearly beats guessing
-    dropped: bool  # whether any row was
+    dropped: float  # the share of the source
+    weightless: bool  # whether the kept rows' best weight is 0
     units: int
     unit: str
 
-    def verdict(self) -> tuple[str, str]:
-        """Return the verdict and its sentence."""
-        advice = "Train on the kept rows and the target together, with the weights"
-        if self.learns and self.over_all.low > 0 and self.over_target.mean > 0:
-            target = "and" if self.over_target.low > 0 else "though not clearly"
-            return "gain", f"The kept rows beat the whole source, {target} the target alone. {advice}."
+    def verdict(self) -> Verdict:
         if self.units < _ENOUGH_UNITS:
             return too_few(self.unit)
         if not self.learns:
-            return "no signal", (
+            return Verdict(
+                "no signal",
                 "No model clearly beat guessing on held-out target rows, so no gain can be shown. "
-                f"Check the target's labels and features, or label more {self.unit}."
+                f"Check the target's labels and features, or label more {self.unit}.",
             )
-        if _is_nothing(self.over_target, _FAIR) and _is_nothing(self.all_over_target, _FAIR):
-            return "target suffices", (
-                "The source added nothing measurable to the target alone, so selection was not worth it. "
-                "You can train on the target alone."
-            )
-        if self.over_all.high < 0:
-            return "not worth it", (
-                "Selection was not worth it here: the kept rows did worse than the whole source. "
-                "Train on all its rows, and choose their weight by cross-validation on the target."
-            )
-        advice += ": that clearly beat all rows at full weight." if self.over_full.low > 0 else "."
-        if not self.dropped:
-            return "not worth it", f"Selection was not worth it here: it found next to nothing to drop. {advice}"
-        if _is_nothing(self.over_all, _LARGE):
-            found = "the whole source, at its best weight, did about as well"
-            return "not worth it", f"Selection was not worth it here: {found}. {advice}"
-        return "unclear", f"It would take more labelled target {self.unit} to tell whether selection helps. {advice}"
+        verdict, finding, train_on = self._finding()
+        if verdict != "gain" and self.source_alone.low > 0:
+            finding += " For a model of the source alone, though, the kept rows are clearly better."
+        return Verdict(verdict, f"{finding} {_ADVICE[train_on]}", train_on)
+
+    def _finding(self) -> tuple[str, str, str]:
+        over_all, over_target, alone, over_weighted = self[:4]
+        all_leads = over_all.mean < -_SLIGHT
+        if (self.weightless or over_target.high < 0) and not (all_leads and over_all.mean < over_target.mean):
+            return "target suffices", "The source added nothing to the target, even after selection.", "target"
+        weights = " The gain over keeping all comes from the weights." if over_all.low > 0 else ""
+        if self.dropped < _FEW and alone.low <= 0:
+            return "not worth it", f"Selection found next to nothing to drop.{weights}", "all" if all_leads else "kept"
+        if all_leads:
+            luck = "" if over_all.high < 0 else ", though that may be luck"
+            return "not worth it", f"Keeping all rows did better than selecting{luck}.", "all"
+        # The gain over keeping all includes the weights' part, so selection must also show without them.
+        pooled = over_all.low > 0 and (alone.mean > _SLIGHT or over_weighted.low > 0)
+        likely = _is_likely(over_all) and _is_likely(alone)
+        for holds, finding in (
+            (pooled and alone.low > 0, "clearly beat the whole source, with or without the target's rows"),
+            (pooled, "clearly beat the whole source when pooled with the target"),
+            (alone.low > 0, "clearly beat the whole source for a model of the source alone"),
+            (likely, f"did well above the whole source, but it would take more target {self.unit} to rule out luck"),
+        ):
+            if holds:
+                adds = "They also add" if over_target.low > 0 else "It is not clear that they add"
+                return "gain", f"The kept rows {finding}. {adds} to the target alone.", "kept"
+        if _is_nothing(alone) and _is_nothing(over_weighted):
+            return "not worth it", f"Dropping rows brought no gain worth having.{weights}", "kept"
+        if weights:
+            return "unclear", "The kept rows beat keeping all, but that may be due to the weights alone.", "kept"
+        return "unclear", f"It would take more labelled target {self.unit} to tell whether selection helps.", "kept"

@@ -20,13 +20,14 @@ def summary(
     selector, grounds, tally = dossier[:3]
     domains, classes = tally.by_domain(), class_table(grounds, tally, weights_of(dossier, appraisal))
     terms = grounds.trial and grounds.trial.terms
-    gain = ("score", "scores", "over_all", "over_target", "held_out", "folds")
+    gain = ("score", "scores", "over_all", "over_target", "source_alone", "over_weighted", "held_out", "folds")
     return _plain(
         {
             **totals(domains),
             "target_rows": len(grounds.y_target),
             "verdict": appraisal and appraisal.verdict,
             "sentence": appraisal and appraisal.sentence,
+            "train_on": appraisal and appraisal.train_on,
             "gain": {name: getattr(appraisal, name) for name in gain} if appraisal and appraisal.scores else None,
             "weights": classes["weight"].to_dict() if "weight" in classes else None,
             "rule": {

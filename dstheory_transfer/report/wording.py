@@ -109,7 +109,13 @@ class Scale:
 
 
 def gains(appraisal: Appraisal) -> dict[str, Gain]:
-    named = {"over keeping all": appraisal.over_all, "over the target alone": appraisal.over_target}
+    """The last is the least: it only tells selection's part of the first from that of the weights."""
+    named = {
+        "over keeping all": appraisal.over_all,
+        "over the target alone": appraisal.over_target,
+        "for a model of the source alone": appraisal.source_alone,
+        "over all rows at their best weight": appraisal.over_weighted,
+    }
     return {name: gain for name, gain in named.items() if gain is not None}
 
 
@@ -120,7 +126,7 @@ def gain_lines(appraisal: Appraisal | None) -> list[str]:
     scale, lines = Scale(appraisal), [f"verdict: {appraisal.sentence}"]
     if appraisal.scores:
         score, rows = scale.score(appraisal.scores["selected"]), counted(appraisal.held_out, "held-out target row")
-        lines.append(f"{appraisal.score} with the kept rows: {score}, on {rows}")
+        lines.append(f"{appraisal.score} with the kept rows and the target: {score}, on {rows}")
     for name, gain in gains(appraisal).items():
         lines.append(f"gain {name}: {scale.gain(gain.mean)}{scale.unit} ({scale.interval(gain)})")
     return lines
