@@ -141,6 +141,8 @@ def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
     values = native(values, name)
     _check_unmasked(values, name)
     if isinstance(values, list | tuple):
+        if values and is_a(values[0], "torch", "Tensor"):  # as from a data set; they would be told apart by identity
+            values = [value.tolist() for value in values]
         # NumPy would turn [1, "a"] into text, and tuples into columns.
         values = np.fromiter(values, object) if values and isinstance(values[0], tuple) else np.array(values, object)
     compact = isinstance(getattr(values, "dtype", None), pd.CategoricalDtype | pd.StringDtype)
@@ -157,6 +159,16 @@ def as_codes(values: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:
             raise ValueError(f"{name} contains NaN (a missing value) in row {start + found.argmin()}")
         codes[start : start + _BLOCK] = np.array([places.setdefault(_plain(v), len(places)) for v in distinct])[found]
     return codes, list(places)
+
+
+def as_groups(values: Any, count: int, name: str, rows: Any = slice(None)) -> np.ndarray:
+    """Return these rows' groups as text, so that 7, 7.0 and "7" are one. A row without a group gets None."""
+    values = native(values, name)
+    values = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if values.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{name} must have one value for each of the {count:,} rows, got the shape {values.shape}")
+    codes, distinct = pd.factorize(values.ravel()[rows])
+    return np.array([*(_spelling(_plain(group)) for group in distinct), None], object)[codes]
 
 
 def as_labels(y: Any, rows: int, name: str) -> tuple[np.ndarray, list[Any]]:

@@ -1,6 +1,6 @@
 """What the estimators share that take source and target rows stacked."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,12 @@ class StackedEstimator(BaseEstimator):
 
     selector: Any
     unlabelled: Any
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, also those of the default selector, as a search does."""
+        if self.selector is None and any(name.startswith("selector__") for name in params):
+            params = {"selector": ReliableInstanceSelector()} | params
+        return super().set_params(**params)
 
     def _selector(self) -> ReliableInstanceSelector:
         if not isinstance(self.selector, ReliableInstanceSelector | None):

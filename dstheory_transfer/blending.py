@@ -7,7 +7,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
+from dstheory_transfer._checks import as_rows
 from dstheory_transfer.calibration import Calibration, log_ratios, target_shares
+from dstheory_transfer.copies import copies_of
 from dstheory_transfer.scoring import balanced_weights, folds_of, gain, scored
 from dstheory_transfer.selection import Selection
 from dstheory_transfer.selector import ReliableInstanceSelector
@@ -48,17 +50,19 @@ class Stack:
 
 
 class Pool:
-    """The source as some of the target rows judge it. It reads no other target row."""
+    """The source as some of the target rows judge it. It reads no others, and keeps no `barred` row."""
 
-    def __init__(self, data: Stack, target: np.ndarray, selector: ReliableInstanceSelector) -> None:
+    def __init__(
+        self, data: Stack, target: np.ndarray, selector: ReliableInstanceSelector, barred: Any = False
+    ) -> None:
         self._data, self._target, domains = data, target, data.domains[data.source]
         self.selection: Selection | None = None
         self.kept = self._misleading = np.zeros(len(domains), bool)
         if len(domains):
             selection = clone(selector).fit(*data.labelled(target)).select(*data.labelled(data.source), domains)
             useless = selection.by_domain().query("useless").index
-            self.selection, self.kept = selection, selection.mask
-            self._misleading = (selection.reason == "misleading") & ~np.isin(domains, useless)
+            self.selection, self.kept = selection, selection.mask & np.logical_not(barred)
+            self._misleading = (selection.reason == "misleading") & ~(np.isin(domains, useless) | barred)
         self.shares = target_shares(data.counts(target), data.counts(data.source[self.kept | self._misleading]))
 
     def weights(self, blend: Blend) -> np.ndarray:
@@ -76,14 +80,19 @@ def cross_validate(
 ) -> tuple[np.ndarray, dict[Blend, np.ndarray]]:
     """Return the target rows that were held out, and their log ratios under each blend that could be fitted."""
     # A class's only row stays in, or the folds would judge models that lack a class which the final one has.
-    held = data.target[data.counts(data.target)[data.y[data.target]] > 1]
+    copies = copies_of(as_rows(data.X, "X"), data.target)
+    distinct = data.target[np.unique(copies[data.target], return_index=True)[1]]
+    held = data.target[data.counts(distinct)[data.y[data.target]] > 1]
     if len(np.unique(data.y[held])) < 2:
         return held, {}
     folds, ratios = folds_of(data.y[held], _FOLDS), {b: np.empty((len(held), len(data.classes))) for b in blends}
+    _, first, same = np.unique(copies[held], return_index=True, return_inverse=True)
+    folds = folds[first][same]  # a row's copies are held out with it, in the source too
     for fold in np.unique(folds):
         test = folds == fold
+        barred = np.isin(copies[data.source], copies[held[test]])
         # Selected anew, because the verdicts are fitted to the target rows.
-        pool = Pool(data, np.setdiff1d(data.target, held[test]), selector)
+        pool = Pool(data, np.setdiff1d(data.target, held[test]), selector, barred)
         for blend in list(ratios):
             try:
                 model = data.fit(estimator, pool.weights(blend))

@@ -1,6 +1,7 @@
 """The result of selecting: a verdict on each source row, and the evidence behind it."""
 
 import operator
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 import dstheory as ds
+from dstheory_transfer._checks import as_groups
 from dstheory_transfer.judging.census import Census
 from dstheory_transfer.judging.details import Details
 from dstheory_transfer.judging.dossier import Dossier, Exhibit, worst_rows
@@ -40,12 +42,7 @@ def _frozen(array: np.ndarray) -> np.ndarray:
 
 
 def _groups_at(groups: Any, count: int, rows: np.ndarray, name: str) -> np.ndarray:
-    """Return objects, with None for a row that has no group."""
-    if groups is None:
-        return np.full(len(rows), None)
-    if (groups := np.asarray(groups)).shape != (count,):
-        raise ValueError(f"{name} must have one value for each of the {count:,} rows, got the shape {groups.shape}")
-    return pd.Series(groups[rows], dtype=object).to_numpy(na_value=None)
+    return np.full(len(rows), None) if groups is None else as_groups(groups, count, name, rows)
 
 
 class Selection:
@@ -200,7 +197,9 @@ class Selection:
 
     def without_features(self) -> "Selection":
         """Return a selection that holds no feature values. Its report has no map and no expected gain."""
-        return Selection(self._verdicts, self._setting, self._details.without_features(), None)
+        details = copy(self._details)
+        details.X_worst = None
+        return Selection(self._verdicts, self._setting, details, None)
 
     def report(
         self,
@@ -223,21 +222,23 @@ class Selection:
         """
         from dstheory_transfer.report import Report
 
-        report = Report(self._dossier(show_rows, target_groups, source_groups))
+        alone = target_groups is not None and source_groups is None
+        caution = None, "no source_groups were given, so the gain assumes that no group is shared with the target"
+        report = Report(self._dossier(show_rows, target_groups, source_groups), cautions=[caution] * alone)
         if path is not None:
             report.save(path)
         return report
 
     def _dossier(self, show_rows: bool = False, target_groups: Any = None, source_groups: Any = None) -> Dossier:
         (selector, census, grounds, index, _, columns), exhibit = self._setting, self._exhibit
-        rows, found, X = self._details.of_worst()
+        rows, found, X = self._details.worst, self._details.of_worst(), self._details.X_worst
 
         def cells(place: int) -> dict[Any, Any]:
             values = [] if X is None else (X[[place]].toarray()[0] if sparse.issparse(X) else X[place]).tolist()
             return {"(index)": index[rows[place]], **dict(zip(columns or range(len(values)), values, strict=False))}
 
         names = "source row {}".format, "target row {}".format
-        worst = [] if found is None else worst_rows(census, grounds, rows, found, names, cells if show_rows else None)
+        worst = worst_rows(census, grounds, rows, found, names, cells if show_rows else None)
         if target_groups is None and source_groups is not None:
             raise ValueError("source_groups needs target_groups, since it is target rows that are held out")
         if exhibit is None:

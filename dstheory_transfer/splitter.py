@@ -75,7 +75,8 @@ class TargetKFold(BaseCrossValidator):
         y, labels = _checks.as_labels(y, count, "y")
         rows = labelled_rows(y, labels, domains, self.unlabelled)
         target = rows[domains[rows] < 0]
-        units = np.arange(count) if groups is None else _checks.as_codes(groups, count, "groups")[0]
+        named = None if groups is None else _checks.as_groups(groups, count, "groups")
+        units = np.arange(count) if groups is None else _checks.as_codes(named, count, "groups")[0]
         tested = self._deal(y[target], units[target], "labelled rows" if groups is None else "groups")
         folds = np.full(count, -1)
         folds[units[target]] = tested

@@ -518,6 +518,24 @@ def test_a_group_that_the_source_shares_with_the_target_earns_no_gain(capsys):
     assert gains[0] > 0 > gains[1]
 
 
+def test_a_useless_source_loses_its_unlabelled_rows_too(library):
+    half = USELESS.assign(label=USELESS["label"].mask(USELESS.index % 2 == 0))
+    assert by_default(save(half, "useless.csv"), save(GOOD, "good.csv")) == 0
+    assert len(load("out/useless.kept.csv")) == 0
+
+
+def test_headerless_files_of_unlike_widths_are_refused(refused):
+    TARGET.to_csv("target.csv", header=False, index=False)
+    SOURCE.to_csv("source.csv", header=False)
+    refused("source.csv: it has 5 columns and the target has 4", "source.csv", "--label", "4")
+
+
+def test_a_feature_may_be_a_sources_index_and_older_outputs_are_named(capsys):
+    assert select("source.csv") == select(save(SOURCE.set_index("width"), "indexed.parquet")) == 0
+    assert_expected_scores()
+    assert "source.kept.csv is from an earlier run" in capsys.readouterr().err
+
+
 def test_a_name_cannot_steer_the_terminal(capsys):
     assert select(save(SOURCE, "a\x1b[2Jb.csv")) == 0
     assert "a\\x1b[2Jb" in capsys.readouterr().out

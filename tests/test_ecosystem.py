@@ -341,6 +341,15 @@ def test_tensors_give_what_numpy_gives(torch, data, kind, layout):
     assert torch.equal(X_kept, form(X[sampler.sample_indices_])) if layout == "to_dense" else sparse.issparse(X_kept)
 
 
+def test_labels_may_be_a_list_of_tensors(torch):
+    selector = ReliableInstanceSelector().fit(np.eye(6), list(torch.arange(6) % 2))
+    assert selector.classes_.tolist() == [0, 1]
+
+
+def test_a_search_can_set_the_default_selectors_parameters():
+    assert TransferClassifier().set_params(selector__beta=0.5).selector.beta == 0.5
+
+
 def test_tensors_and_polars_pass_through_cross_validation(torch, data):
     def scores(X, y, domain):
         return list(cross_val_score(QUICK, X, y, cv=TargetKFold(2), groups=domain, params={"sample_domain": domain}))

@@ -33,6 +33,7 @@ LAYERS = [
     "dstheory.learn",
     "dstheory",
     "dstheory_transfer._checks dstheory_transfer.datasets dstheory_transfer.scoring dstheory_transfer.domains",
+    "dstheory_transfer.copies",
     "dstheory_transfer.evidence",
     "dstheory_transfer.witnesses",
     "dstheory_transfer.judging",

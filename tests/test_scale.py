@@ -18,6 +18,7 @@ from dstheory_transfer.cli import main, writing
 from dstheory_transfer.witnesses import sample
 
 COLUMNS = list("abcdefgh")
+LOCAL = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1", "silence_logs": 50}
 
 
 def rows(count, seed, wrong=0.0):
@@ -63,7 +64,7 @@ def test_a_sample_is_fair_to_sorted_rows_and_finds_the_rarest(monkeypatch, chunk
 def test_a_memory_map_gives_the_same_trees_until_it_changes(selector, expected, tmp_path):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r+")
-    selection = selector.select(mapped, Y, DOMAINS)
+    selection = selector.select(pd.DataFrame(mapped, copy=False), Y, DOMAINS)
     assert_identical(selection, expected)
     for row in 0, 1, 2, 3, 40_000, -1:
         assert selection.explain(row).mass.ignorance == pytest.approx(selection.ignorance[row], abs=1e-12)
@@ -76,6 +77,7 @@ def test_a_memory_map_gives_the_same_trees_until_it_changes(selector, expected, 
     mapped[:] += 5
     with pytest.raises(ValueError, match="has changed"):
         selection.explain(20_000)
+    assert restored.report().html == selection.report().html == expected.report().html
 
 
 def test_a_memory_map_is_not_copied(tmp_path):
@@ -109,6 +111,9 @@ def test_rows_that_change_their_order_between_reads_are_refused(selector):
     lazy = da.from_array(X[:500], 250).map_blocks(lambda block: rng.permutation(block), dtype=X.dtype)
     with pytest.raises(ValueError, match=r"another order.*persist"):
         selector.select(lazy, Y[:500])
+    labels = da.from_array(Y[::140], 250).map_blocks(lambda block: rng.permutation(block), dtype=Y.dtype)
+    with pytest.raises(ValueError, match=r"another order.*persist"):
+        selector.select(da.from_array(X[::140], 250), labels)
 
 
 @pytest.mark.parametrize(
@@ -129,8 +134,7 @@ def test_bad_dask_input_is_named(selector, source, labels, shown):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1", "silence_logs": 50}
-    with LocalCluster(n_workers=2, processes=True, **options) as local:
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOCAL) as local:
         yield local
 
 
@@ -203,3 +207,13 @@ def test_the_command_gives_the_same_files_on_a_cluster_that_loses_a_worker(comma
     monkeypatch.setattr("dstheory_transfer.cli.streaming.Work.__call__", None)  # so that only the workers can judge
     pd.testing.assert_frame_equal(command("spread", "--scheduler", client.scheduler.address), alone, check_exact=True)
     assert not victims
+
+
+def test_a_lost_cluster_is_one_line_and_leaves_no_output(command, monkeypatch, capsys):
+    add = writing.Writer.add
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **LOCAL) as local:
+        monkeypatch.setattr(writing.Writer, "add", lambda *arguments: (local.close(), add(*arguments)))
+        arguments = ["north.parquet", "south.parquet", "--target", "target.parquet", "--out", "out"]
+        assert main(["select", *arguments, "--scheduler", local.scheduler_address]) == 1
+    assert capsys.readouterr().err.endswith("was lost\n")
+    assert not Path("out").exists()

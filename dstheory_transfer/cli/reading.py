@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dstheory.errors import listing
+from dstheory_transfer._checks import blaming
 from dstheory_transfer.cli.progress import progress_bar
 from dstheory_transfer.inputs import InputFile, open_input
 from dstheory_transfer.judging.census import NO_LABEL, Census, compact
@@ -31,20 +31,14 @@ class Caution(NamedTuple):
         return f"{self.domain}: " * bool(self.domain) + self.summary + f"; {self.detail}" * bool(self.detail)
 
 
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Put the file's name before any error that it causes."""
-    try:
-        yield
-    except (ValueError, OSError) as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
 def open_inputs(paths: Sequence[Path], **options: Any) -> list[InputFile]:
     files = []
     for path in paths:
         with blaming(path):
-            files.append(open_input(path, **options))
+            files.append(file := open_input(path, **options))
+            if not (file.has_header or files[0].has_header) and len(file.names) != len(files[0].names):
+                counts = f"it has {len(file.names)} columns and the target has {len(files[0].names)}"
+                raise ValueError(f"{counts}, and without a header they cannot be matched")
     return files
 
 

@@ -13,11 +13,12 @@ import pyarrow as pa
 from sklearn.base import clone
 
 from dstheory.errors import listing
+from dstheory_transfer._checks import blaming
 from dstheory_transfer.appraisal import Appraisal, appraise_exhibit
 from dstheory_transfer.cli import summary
 from dstheory_transfer.cli.output import staged
 from dstheory_transfer.cli.progress import progress_bar
-from dstheory_transfer.cli.reading import Caution, Reader, blaming, open_inputs
+from dstheory_transfer.cli.reading import Caution, Reader, open_inputs
 from dstheory_transfer.cli.streaming import Features, Piece, Work, batch_spans, tasks
 from dstheory_transfer.cli.writing import REPORT, SCORES, Worst, Writer, kept_names
 from dstheory_transfer.judging.batches import on_threads
@@ -78,7 +79,8 @@ def run(**given: Any) -> None:
         summary.say([*summary.of_inputs(reader, roles, options.normalize, dossier), ""])
         summary.say([*summary.of_outcome(dossier, job.appraisal, job.about_columns), ""])
         summary.say(summary.of_outputs(written, options.out, job.labelled))
-    summary.say((f"note: {note}" for note in reader.notes()), err=True)
+    stale = [f"{path} is from an earlier run" for path in sorted(options.out.glob("*.kept.*")) if path not in written]
+    summary.say((f"note: {note}" for note in [*reader.notes(), *stale]), err=True)
     summary.say((f"warning: {caution}" for caution in reader.cautions), err=True)
 
 
@@ -118,7 +120,7 @@ class _Job:
     def _prepare(self, samples: list[Sample]) -> Preparation:
         reader, options = self._reader, self._options
         labels = [name for name, file in zip(reader.labels, reader.files, strict=True) if name and not file.as_is]
-        carried = [*labels, *(name for file in reader.files for name in file.index_names)]
+        carried = [*labels, *reader.files[0].index_names]
         preparation = Preparation(
             samples,
             label=next(iter(labels), reader.label),
@@ -139,7 +141,8 @@ class _Job:
         parts = []
         for sample, domain in zip(samples, [None, *self._reader.domains], strict=True):
             if name := find_column(sample.table.column_names, group):
-                parts.append(keys(sample.table[name]))
+                with blaming(sample.name):
+                    parts.append(keys(sample.table[name]))
             else:
                 parts.append(np.full(len(sample.rows), None))
                 summary = f"it has no column {group!r}, so the gain assumes that it shares no group with the target"

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dstheory_transfer.cli.reading import Reader, blaming
+from dstheory_transfer._checks import blaming
+from dstheory_transfer.cli.reading import Reader
 from dstheory_transfer.judging.batches import BATCH, spans
 from dstheory_transfer.judging.census import Census
 from dstheory_transfer.judging.judge import Judge, Rows

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from mmap import mmap
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -80,6 +81,11 @@ class Source(Protocol):
         """Name the first cell that is not."""
 
 
+def _is_mapped(X: Any) -> bool:
+    """A view of a memory map, or a DataFrame over one, is no `np.memmap` itself."""
+    return isinstance(X, mmap) or (isinstance(X, np.ndarray) and _is_mapped(X.base))
+
+
 class ArraySource:
     """An array, memory-mapped or not, or CSR. No more than a batch is ever copied."""
 
@@ -87,7 +93,7 @@ class ArraySource:
         self._X, self._names = _checks.as_rows(X, "X_source"), _checks.column_names(X)
         self.shape = self._X.shape
         self.spans = spans(self.shape[0], self._X.size // self.shape[0], batch)
-        self.in_memory = not isinstance(X, np.memmap) or len(self.spans) == 1
+        self.in_memory = len(self.spans) == 1 or not _is_mapped(self._X)
 
     def take(self, positions: np.ndarray) -> Any:
         return rows_at(self._X, positions)

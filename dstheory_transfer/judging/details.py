@@ -1,7 +1,6 @@
 """Where a selection gets the findings behind a row's trees: from memory, or by reading the row again."""
 
 from abc import ABC, abstractmethod
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,23 +12,24 @@ from dstheory_transfer.judging.verdicts import Findings, Verdicts, at, joined
 
 
 class Details(ABC):
+    """The worst rows, which a report shows, are at hand whatever becomes of the source."""
+
+    worst: np.ndarray  # their positions
+    X_worst: Any  # None once the features are left out
+
     @abstractmethod
     def of_row(self, row: int) -> Findings: ...
 
     @abstractmethod
-    def of_worst(self) -> tuple[np.ndarray, Findings | None, Any]:
-        """Return the worst rows' positions, findings and features; None for what is not at hand."""
-
-    @abstractmethod
-    def without_features(self) -> "Details": ...
+    def of_worst(self) -> Findings: ...
 
 
 class Held(Details):
     """For a source in memory, which may change later."""
 
     def __init__(self, source: Source, batches: list[Findings], verdicts: Verdicts) -> None:
-        self._size, self._worst = len(source.spans[0]), verdicts.worst()
-        self._X = source.take(self._worst).copy()
+        self._size, self.worst = len(source.spans[0]), verdicts.worst()
+        self.X_worst = source.take(self.worst).copy()
         # Views of the whole source's verdicts, so that none is held twice.
         self._batches = [
             found._replace(verdicts=at(verdicts, slice(span.start, span.stop)))
@@ -39,58 +39,43 @@ class Held(Details):
     def of_row(self, row: int) -> Findings:
         return at(self._batches[row // self._size], row % self._size)
 
-    def of_worst(self) -> tuple[np.ndarray, Findings, Any]:
-        found = joined(*(at(self._batches[row // self._size], [row % self._size]) for row in self._worst))
-        return self._worst, found, self._X
-
-    def without_features(self) -> "Held":
-        bare = copy(self)
-        bare._X = None
-        return bare
+    def of_worst(self) -> Findings:
+        return joined(*(at(self._batches[row // self._size], [row % self._size]) for row in self.worst))
 
 
 class Reread(Details):
     """For a source that is larger than memory, as the findings about all of its rows would be."""
 
     def __init__(self, source: Source, judge: Judge, census: Census, verdicts: Verdicts) -> None:
-        self._source, self._judge, self._census, self._verdicts = source, judge, census, verdicts
+        self._census, self._verdicts, self.worst = census, verdicts, verdicts.worst()
+        self._reader: tuple[Source, Judge] | None = source, judge
         self._latest: tuple[range, Findings] | None = None
+        self.X_worst = source.take(self.worst)
+        self._found_worst = self._judged(judge, self.worst, self.X_worst)
 
-    def _judged(self, positions: np.ndarray) -> tuple[Findings, Any]:
-        X, verdicts = self._source.take(positions), at(self._verdicts, positions)
-        found = self._judge(Rows.of(self._census, positions, X), None)
+    def _judged(self, judge: Judge, positions: np.ndarray, X: Any) -> Findings:
+        found, verdicts = judge(Rows.of(self._census, positions, X), None), at(self._verdicts, positions)
         if not np.allclose(found.verdicts.ignorance, verdicts.ignorance, atol=1e-3):
             raise ValueError("X_source has changed since its rows were selected, so they cannot be explained")
-        return found._replace(verdicts=verdicts), X
+        return found._replace(verdicts=verdicts)
 
     def of_row(self, row: int) -> Findings:
         """The row's whole batch is judged again, so that it is rounded as it was."""
-        span, latest = self._source.spans[row // len(self._source.spans[0])], self._latest
-        if latest is None or latest[0] != span:
-            self._latest = latest = span, self._judged(np.arange(span.start, span.stop))[0]
-        return at(latest[1], row - span.start)
+        if self._reader is None:
+            raise ValueError(
+                "a row of a memory-mapped or Dask source is read again to explain it, and a selection that was pickled "
+                "or stripped of its features no longer has that source"
+            )
+        (source, judge), latest = self._reader, self._latest
+        if latest is None or row not in latest[0]:
+            span = source.spans[row // len(source.spans[0])]
+            positions = np.arange(span.start, span.stop)
+            self._latest = latest = span, self._judged(judge, positions, source.take(positions))
+        return at(latest[1], row - latest[0].start)
 
-    def of_worst(self) -> tuple[np.ndarray, Findings, Any]:
-        worst = self._verdicts.worst()
-        return worst, *self._judged(worst)
+    def of_worst(self) -> Findings:
+        return self._found_worst
 
-    def without_features(self) -> Details:
-        return _Lost()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle would copy the whole source."""
-        return _Lost, ()
-
-
-class _Lost(Details):
-    def of_row(self, row: int) -> Findings:
-        raise ValueError(
-            "a row of a memory-mapped or Dask source is read again to explain it, and a selection that was pickled or "
-            "stripped of its features no longer has that source"
-        )
-
-    def of_worst(self) -> tuple[np.ndarray, None, None]:
-        return np.arange(0), None, None
-
-    def without_features(self) -> Details:
-        return self
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle would hold the whole source, so it and any copy go without."""
+        return vars(self) | {"_reader": None, "_latest": None}

@@ -3,6 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -20,6 +21,10 @@ from dstheory_transfer.judging.verdicts import Verdicts
 _CONNECT_SECONDS = 10
 _AHEAD = 2  # batches for each of a cluster's threads
 _MOST_AHEAD = 64
+_UNSTEADY = (
+    "the source gave other rows, or another order, when it was read again, as it may after a shuffle or a merge; "
+    "call persist() on the whole frame, and then take the features and the labels from that"
+)
 
 
 def is_dask(value: Any) -> bool:
@@ -46,13 +51,20 @@ class DaskSource:
 
     def __init__(self, X: Any, names: list[Any] | None, columns: list[Any], batch: SampleSize) -> None:
         import dask
+        from dask.base import tokenize
 
         if X.ndim != 2:
             raise ValueError(f"X_source must be 2-D, with a row for each sample; it has {X.ndim} dimension(s)")
         parts = [dask.delayed(_numbers)(part, names, number) for number, part in enumerate(_parts(X))]
-        packed = [list(map(dask.delayed(_packed), _parts(c))) if is_dask(c) else None for c in columns]
-        marks, packed = dask.compute(list(map(dask.delayed(_mark), parts)), packed)
-        self.columns = [c if pieces is None else _unpacked(pieces) for c, pieces in zip(columns, packed, strict=True)]
+        packed = [list(map(dask.delayed(_packed), _parts(c))) if is_dask(c) else [] for c in columns]
+        label_parts = [piece for pieces in packed for piece in pieces]
+        marks, label_marks, packed = dask.compute(
+            list(map(dask.delayed(_mark), parts)), list(map(dask.delayed(tokenize), label_parts)), packed
+        )
+        # The labels may come from another run of a shuffle than the features, which a second read would show.
+        if list(dask.compute(*map(dask.delayed(tokenize), label_parts))) != label_marks:
+            raise ValueError(_UNSTEADY)
+        self.columns = [_unpacked(pieces) if pieces else c for c, pieces in zip(columns, packed, strict=True)]
         self._parts = [dask.delayed(_unchanged)(part, mark) for part, mark in zip(parts, marks, strict=True)]
         self._starts = np.cumsum([0, *(rows for rows, *_ in marks)])
         if not (rows := int(self._starts[-1])):
@@ -113,16 +125,13 @@ def _mark(X: Any) -> tuple[int, ...]:
 def _unchanged(X: Any, mark: tuple[int, ...]) -> Any:
     """A shuffle need not give its rows in the same order twice, and labels and verdicts go by position."""
     if _mark(X) != tuple(mark):
-        raise ValueError(
-            "X_source gave other rows, or another order, when it was read again, as it may after a shuffle or a merge; "
-            "call .persist() on it first, or save it to Parquet"
-        )
+        raise ValueError(_UNSTEADY)
     return X
 
 
 def _packed(values: Any) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(np.asarray(values).ravel(), use_na_sentinel=False)
-    return codes.astype(np.min_scalar_type(len(distinct))), distinct.astype(object)
+    return codes.astype(np.min_scalar_type(len(distinct))), np.fromiter(distinct, object)
 
 
 def _unpacked(pieces: list[tuple[np.ndarray, np.ndarray]]) -> pd.Categorical:
@@ -165,7 +174,12 @@ def cluster(address: str) -> Iterator[Callable[..., Iterator[tuple[Any, Any]]]]:
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {address} ({error})") from None
     with client, _large_tasks():
-        yield partial(_on_cluster, client)
+        try:
+            yield partial(_on_cluster, client)
+        except distributed.KilledWorker:
+            raise ValueError(f"the workers at {address} keep dying on one batch; they may need more memory") from None
+        except (CancelledError, distributed.client.ClosedClientError):
+            raise ValueError(f"the connection to the Dask scheduler at {address} was lost") from None
 
 
 def _on_cluster(client: Any, work: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:

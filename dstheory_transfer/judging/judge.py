@@ -15,7 +15,7 @@ from dstheory_transfer.evidence.sparse import compress, is_thin
 from dstheory_transfer.judging.census import MOST_CLASSES, Census
 from dstheory_transfer.judging.verdicts import Findings, Grounds, Verdicts, at, each_array, joined, nearness_of
 from dstheory_transfer.witnesses.familiarity import unlabelled_beta
-from dstheory_transfer.witnesses.jury import KEPT, UNFAMILIAR, Batch, Case, Jury, Testimony, rows_at
+from dstheory_transfer.witnesses.jury import KEPT, MISLEADING, UNFAMILIAR, Batch, Case, Jury, Testimony, rows_at
 from dstheory_transfer.witnesses.survey import Survey
 from dstheory_transfer.witnesses.trees import Trial
 
@@ -96,7 +96,7 @@ class Judge:
         return Trial(self._jury.terms, sample.positions[jurors], sample.y[jurors], sample.positions[spared])
 
     def _stored(self, rows: Rows) -> Rows:
-        """The witnesses take few bytes and small integers less well than a `Census` does."""
+        """A census holds its labels in a few bits, which the witnesses' arithmetic would overflow."""
         return Rows(rows.positions, compress(rows.X) if self._compress else rows.X, rows.y.astype(int), rows.domains)
 
     def __call__(self, rows: Rows, n_jobs: int | None = 1) -> Findings:
@@ -125,6 +125,9 @@ class Judge:
             reasons[heard], reliability[heard] = self._jury.terms.verdicts(
                 said, rows.y[heard], rows.domains[heard], ignorance[heard]
             )
+            worth = np.where(rows.y < 0, self._jury.terms.worth[rows.domains], 1)  # a useless domain goes whole
+            reasons[(worth < 1) & (reasons == KEPT)] = MISLEADING
+            reliability *= worth
         verdicts = Verdicts(reasons, reliability, ignorance, evidence.conflict, nearness_of(evidence.similarities))
         return Findings(verdicts, evidence.picks, evidence.similarities, testimony)
 
