@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from dstheory_transfer.inputs import csv_writer, open_input
+from dstheory_transfer.tables import Preparation, Sample
 
 PETS = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (30, 3)).round(2), columns=["width", "height", "depth"])
 PETS["label"] = ["cat", "dög"] * 15
@@ -163,8 +164,38 @@ def test_a_footer_is_left_out_with_a_note(footer, batch_sizes):
     assert re.search("(Total|Source).*left out", file.notes[0])
 
 
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ",,,\n,remark,,\n",
+        "\nExported:,2024-01-01,,\n",
+        "\n2024-05-01 12:00,,,\n,,30,\n",
+        "Total,150,149,\nAverage,5,5,\n",
+        "Min,1,2,\nMax,8,9,\n",
+        "Total (30),150,149,\n",
+        "Gesamt,150 €,49%,\n",
+        "Exported from the lab,,,\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_each_line_of_a_footer_gets_a_note(footer, name):
+    put(TEXT + footer)
+    cells = pd.read_csv("a.csv", header=None, dtype=str, skip_blank_lines=False)
+    cells.to_excel("a.xlsx", header=False, index=False, engine="xlsxwriter")
+    assert read(name).to_pydict() == CELLS
+    assert len(open_input(name).notes) == len(re.findall(r"\w.*", footer))
+
+
+def test_a_row_of_dashes_below_the_header_is_left_out_with_a_note():
+    assert read(put(TEXT.replace("\n", "\n-,-,-,\n", 1))).to_pydict() == CELLS
+    assert "dashes" in open_input("a.csv").notes[0]
+
+
 def test_rows_that_resemble_a_footer_or_a_blank_row_stay():
     assert len(read(put("kind,x,y\n" + "total,1,2\npart,3,4\n" * 3 + "total,5,6\n"))) == 7
+    assert len(read(put("name,x,y\nAnn,1,2\nMax,3,4\n"))) == 2
+    for text in TEXT + "\n1,2,3,\n", TEXT + "\n" + "1,,,\n" * 11, (TEXT + "1,,,\n").replace("\n", "\n\n"):
+        assert len(read(put(text))) == len(text.split()) - 1
     assert read(put("id,x,y\na,1,2\nb,3,\n,,\nc,4,5\nd,,\n"), ["y"])["y"].to_pylist() == ["2", "", "5", ""]
 
 
@@ -307,6 +338,13 @@ def test_a_json_line_must_be_one_object(line, batch_sizes):
     refused(put('{"a": 1}\n' * 20 + f"\n{line}\n", "a.jsonl"), "line 22 ")
 
 
+@pytest.mark.parametrize("half", ["\\ud83d", "\\udc00"])
+def test_half_an_emoji_and_huge_numbers_in_json_are_read(half):
+    name = put(f'{{"a": "x{half}", "{half}": [{10**30}, 1], "b": {{"c": "{half}"}}}}\n', "a.jsonl")
+    assert read(name).to_pydict() == {"a": [f"x{half}"], half: [[1e30, 1]], "b": [f'{{"c": "{half}"}}']}
+    assert keep(name).read_bytes() == Path(name).read_bytes()
+
+
 def sheet_cells(path):
     with CalamineWorkbook.from_path(path) as book:
         return book.get_sheet_by_index(0, load_merged_cells=False).to_python(preserve_errors=True)
@@ -397,6 +435,14 @@ def test_parquet_parts_come_in_natural_order_with_a_common_schema():
     refused("parts", "'x' differs in type among the parts: int64, double, string")
     os.truncate("parts/part-11.parquet", 20)
     refused("parts", "'part-11.parquet'.*cut short")
+
+
+def test_parquet_periods_are_dates_and_stay_periods():
+    frame = PETS.assign(seen=pd.period_range("2020-01", periods=6, freq="M").repeat(5))
+    frame.to_parquet("a.parquet")
+    rows = np.arange(30)
+    assert Preparation([Sample("a", read("a.parquet"), rows, rows % 2)]).roles["seen"] == "date"
+    pd.testing.assert_frame_equal(pd.read_parquet(keep("a.parquet")), frame)
 
 
 def test_hive_keys_are_columns():

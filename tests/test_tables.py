@@ -80,6 +80,7 @@ FORMS = {
     "upper case": lambda f: f.assign(sex=f["sex"].str.upper()).rename(columns=lambda name: f" {name.upper()}"),
     "another order": lambda f: f[f.columns[::-1]],
     "an index": lambda f: f.assign(**{"": range(len(f)), "Unnamed: 0": 5.5}),
+    "a full stop": lambda f: f.assign(sex=f["sex"].mask(f.index % 2 == 0, f["sex"] + ".")),
     "truth as numbers": lambda f: f.astype({"smoker": int}),
     "a unit": lambda f: f.assign(weight=f["weight"].astype(str) + " kg", change="€" + f["change"].astype(str)),
 }
@@ -181,9 +182,42 @@ def test_the_rest_of_the_file_or_the_other_files_settle_a_doubtful_number():
     assert alone(["12%", "30%"], [15, 40])[1][0] == 12
 
 
+def test_only_features_tell_a_files_decimal_mark():
+    def first(target, source, **options):
+        return prepare(pd.DataFrame(target), pd.DataFrame(source), standardize=False, **options)[1][-2, 0]
+
+    german, version = {"a": ["1.320", "980"], "b": ["0,5", "1"]}, {"v": ["2.1", "2.10"]}
+    assert first(german, german | version) == first(german | version, german | version, ignore=["v"]) == 1320
+    assert first(german | {"v": "2.1"}, german | {"v": "2.1"}) == 1320
+    ph = {"a": ["7.355", "7.412"]}
+    assert first(ph, ph | {"v": ["1,2", "3"]}) == first(ph | {"v": None}, ph | {"v": ["1,2", "3"]}) == 7.355
+    # Where features disagree, the other files decide, or nothing does.
+    assert first({"a": [900, 1500], "b": [1, 2], "v": [2.1, 3]}, german | {"v": ["2.1", "3"]}) == 1320
+    with pytest.raises(ValueError, match=r"^target: column 'a' has '1.320' in row 1, .*decimals or thousands"):
+        first(*[german | {"v": ["2.1", "3"]}] * 2)
+
+
+def test_the_size_of_its_other_numbers_settles_a_doubtful_one():
+    assert alone(["1.320", "980", "760"])[1][0] == 1320
+    assert alone(["123.456", "980", "760"])[1][0] == 123.456
+    assert alone(["1.320", "2.455", "999"])[1][0] == 1.32
+
+
+def test_a_mark_that_the_sample_did_not_show_is_read_if_it_is_certain():
+    def later(known, *cells):
+        return alone(known)[0](pa.table({"x": cells}), 0, np.arange(len(cells)))[:, 0].tolist()
+
+    assert later(["50", "61", "50"], "50,5", "7", "50.5", "1.125") == [50.5, 7, 50.5, 1.125]
+    assert later(["500", "610", "500"], "50,5", "50.5") == [50.5, 50.5]
+    for known, cell, why in ("50", "1,320", "thousands"), ("500", "1.320", "thousands"), ("0.5", "50,5", "one form"):
+        with pytest.raises(ValueError, match=why):
+            later([known, "61", known], cell)
+
+
 @pytest.mark.parametrize(
     ("cells", "shown"),
     [
+        (["1", "2", "3a", "3b", "4"] * 3, "'3a' in row 3, .*a category with --use"),
         (["1,234", "2,500", "7"], "'1,234' in row 1, .*decimals or thousands"),
         (["0.5", "1.5", "1,234"], "'1,234' in row 3, .*decimals or thousands"),
         (["0.5", "1.5", "2,5"], "'2,5' in row 3, .*one form"),
@@ -270,6 +304,32 @@ ROLES = [
     ("id", "patient_id", lambda rng, n: np.arange(n) // 6),
     ("id", "PatientID", lambda rng, n: rng.integers(0, 40, n).astype(float)),
     ("id", "ref", lambda rng, n: rng.integers(1e5, 1e6, n)),
+    ("id", "a", lambda rng, n: rng.integers(4e15, 5e15, n)),
+    ("id", "a", lambda rng, n: rng.integers(4e12, 4.1e12, n)),
+    ("id", "a", lambda rng, n: rng.integers(0, 2**31, n)),
+    ("id", "x1", lambda rng, n: np.arange(n)),
+    ("date", "birth_date", lambda rng, n: rng.integers(-6e11, 9e11, n)),
+    ("date", "timestamp", lambda rng, n: rng.uniform(44_000, 45_000, n)),
+    ("date", "created_at", lambda rng, n: rng.uniform(5e8, 1.7e9, n)),
+    ("date", "a", lambda rng, n: rng.integers(12_000, 20_000, n) * 86_400),
+    ("date", "a", lambda rng, n: days(rng, n).dt.to_period("M").astype(str)),
+    *(
+        ("date", "date", lambda rng, n, form=form: days(rng, n).dt.strftime(form))
+        for form in ("%Y%m", "%y%m%d", "%d/%m")
+    ),
+    *(
+        ("number", name, lambda rng, n: rng.uniform(2e8, 9e8, n).round(2))
+        for name in ("lifetime_spend", "paid to date")
+    ),
+    *(("number", name, lambda rng, n: rng.normal(1.5e9, 4e7, n).round()) for name in ("response_time_ns", "Umsatz")),
+    ("number", "runtime_ns", lambda rng, n: rng.integers(2e8, 9e8, n)),
+    ("number", "Umsatz", lambda rng, n: rng.integers(1e9, 2.1e9, n)),
+    ("number", "revenue", lambda rng, n: rng.integers(4e12, 5e12, n)),
+    ("number", "a", lambda rng, n: rng.uniform(4e12, 5e12, n)),
+    ("number", "a", lambda rng, n: rng.uniform(4e18, 5e18, n)),
+    ("number", "x3", lambda rng, n: rng.permutation(n)),
+    ("number", "arbetstid", lambda rng, n: rng.lognormal(5, 0.5, n).round()),
+    ("category", "a", lambda rng, n: rng.choice(["Market 01", "Market 02", "Decaf 16"], n)),
     ("text", "a", lambda rng, n: words(rng, n, 9)),
     ("date", "a", days),
     ("date", "a", lambda rng, n: days(rng, n).dt.date),
@@ -304,6 +364,44 @@ def test_ids_and_dates_are_carried_and_measurements_are_not(role, name, make):
     assert preparation.roles[name] == role
     assert role in ("number", "category") or (X == CLEAN).all()
     assert role == "nested" or prepare(*(frame.astype(str) for frame in files))[0].roles[name] == role
+
+
+@pytest.mark.parametrize("case", [str, str.upper, str.lower])
+def test_the_letter_case_of_a_name_changes_no_role(case):
+    roles = dict.fromkeys(["SensorID", "EmpID", "movieId", "WidgetId", "PhotoID"], "id")
+    roles |= dict.fromkeys(["OrderDate", "PurchaseDate", "DateOfBirth"], "date")
+    roles |= dict.fromkeys(["UricAcid", "valid", "Lipid", "humid", "Thyroid", "Chlorid", "candidate"], "number")
+    target, source = (f.assign(**dict.fromkeys(roles, f.index % 20 + 300)) for f in (TARGET, SOURCE))
+    for first in target, target.rename(columns=case):
+        ours = {name.lower(): role for name, role in prepare(first, source.rename(columns=case))[0].roles.items()}
+        assert {name: ours[name.lower()] for name in roles} == roles
+
+
+@pytest.mark.parametrize("rows", [15, 30, 60])
+def test_a_few_ranks_are_no_id_unless_the_files_number_on(rows):
+    one, other = (np.random.default_rng(seed).permutation(rows) for seed in (0, 1))
+    assert alone(one)[0].roles == alone(one, other)[0].roles == {"x": "number"}
+    files = [people(rows).assign(x=x) for x in (one, other + rows)]
+    assert prepare(*files)[0].roles["x"] == "id"
+
+
+def test_an_id_that_is_known_by_name_has_no_finding():
+    assert not found(TARGET.assign(patient_id=TARGET.index), SOURCE.assign(patient_id=[*map(str, range(299)), "x"]))
+
+
+def test_numbers_that_a_spreadsheet_turned_into_dates_are_refused():
+    mostly = TARGET["weight"].astype(str).where(TARGET.index % 3 == 0, "2024-05-26 00:00:00")
+    for weight in mostly, pd.Timestamp("2024-05-26"):
+        with pytest.raises(ValueError, match=r"^target: column 'weight' has .* which is not a number"):
+            prepare(TARGET.assign(weight=weight), SOURCE)
+
+
+@pytest.mark.parametrize(("tick", "gap"), [("x", ""), ("x", "NA"), (1, np.nan), (True, None)])
+@pytest.mark.parametrize("use", [[], ["x"]])
+def test_a_tick_box_is_a_feature_of_0_and_1(tick, gap, use):
+    preparation, X = alone([tick, gap, gap] * 2, ["yes", ""] * 2 if tick == "x" else [gap, tick] * 2, use=use)
+    assert preparation.roles == {"x": "category"}
+    assert X[:, 0].tolist() == [1, 0, 0] * 2 + ([1, 0] if tick == "x" else [0, 1]) * 2
 
 
 @pytest.mark.parametrize("length", [5_000_000, 100_000_000])
@@ -345,6 +443,21 @@ def test_arrays_are_used_as_they_are_and_tables_meet_them_by_position():
         prepare(table, array(X[:, :2]))
     with pytest.raises(ValueError, match=r"^array: X has NaN in row 1; .*save a table"):
         prepare(table, array(X * np.nan))
+
+
+def test_beside_an_array_later_tables_are_matched_to_the_first_by_name():
+    X = np.random.default_rng(0).normal(50, 9, (30, 3)).astype(np.float32)
+    table = pd.DataFrame(X, columns=["c", "b", "a"])
+    assert (prepare(array(X), table, table[["a", "b", "c"]])[1] == np.r_[X, X, X]).all()
+    assert "as in the first table" in found(array(X), table, table * 1000)[2, "a"].summary
+    with pytest.raises(ValueError, match=r"^other: source's feature 'a' is missing"):
+        prepare(array(X), table, table.rename(columns={"a": "d"}))
+
+
+@pytest.mark.parametrize("lists", [[[], [1], [1, 1]], [[]], [[]] * 5 + [[7]], ["[1]", "[2, 3]"]])
+def test_ragged_lists_are_carried(lists):
+    preparation = prepare(*(f.assign(x=(lists * 300)[: len(f)]) for f in (TARGET, SOURCE)))[0]
+    assert preparation.roles["x"] == "nested"
 
 
 def test_an_embedding_is_used_as_it_is():
@@ -397,6 +510,7 @@ def test_yes_and_no_match_true_and_false():
         lambda f: np.where(f["label"], f["sex"], "none given"),
         lambda f: f["weight"].where(f["label"] == 1),
         lambda f: f["label"].where(f["label"] == 1),
+        lambda f: np.where(f["label"], "x", ""),
         lambda f: f["label"] ^ (f.index % 100 == 99),
     ],
 )
@@ -499,6 +613,8 @@ def test_group_keys_match_across_types():
     for cells in [7, 12345678901234, None], [7.0, 12345678901234.0, np.nan], [" 007", "12345678901234", "n/a"]:
         assert keys(pa.chunked_array([cells])).tolist() == ["7", "12345678901234", None]
     assert keys(pa.chunked_array([pd.to_datetime(["2020-01-31"])])).tolist() == ["2020-01-31"]
+    with pytest.raises(ValueError, match="column 'site' holds list"):
+        keys(pa.chunked_array([[[1, 2]]]), "site")
 
 
 STACK = pd.concat([SOURCE, TARGET])

@@ -41,7 +41,7 @@ class CsvFile(InputFile):
         if self._delimiter == " " and any("" in cells for *_, cells in head):
             raise ValueError("the columns are lined up with spaces; put a comma, a tab or one space between cells")
         top = layout.find_top([cells for *_, cells in head])
-        above, last, _ = head[top.row]
+        above, last, _ = head[top.row + top.units]
         self._lines_above = last if top.has_header else above
         self._newline = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
         self.has_header, self._header = top.has_header, top.names

@@ -42,7 +42,7 @@ class ExcelFile(InputFile):
         if not used:
             raise ValueError(f"the sheet {self._sheet!r} is empty")
         top = layout.find_top([text[i] for i in used[: layout.HEAD_ROWS]])
-        first = used[top.row] + top.has_header
+        first = used[top.row + top.units] + top.has_header
         count, notes = layout.find_end(text[first:], len(top.names))
         around = {i for i in used if not used[top.row] <= i < first + count}
         for column, row in _uncalculated(self.path, self._sheet):

@@ -89,7 +89,8 @@ def _by_arrow(lines: list[str], **options: Any) -> pa.Table | None:
     try:
         reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         table = arrow_json.read_json(pa.py_buffer(data), reading, arrow_json.ParseOptions(**options))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        table.validate(full=True)  # Arrow lets half an emoji through
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError):
         return None
     return table if table.num_rows == len(lines) else None
 
@@ -104,6 +105,10 @@ def _by_python(lines: list[str], above: int) -> list[dict[str, Any]]:
         except json.JSONDecodeError as error:
             what = "is no JSON" if line.endswith(("\r", "\n")) else "is cut short, or is no JSON"
             raise ValueError(f"line {number} {what}: {brief(line.strip())} ({error.msg})") from None
+        except (ValueError, RecursionError):
+            raise ValueError(f"line {number} has a number too long, or values nested too deep, to read") from None
         if not isinstance(rows[-1], dict):
             raise ValueError(f"line {number} must be one JSON object, in braces; got {brief(line.strip())}")
+        if "\\u" in line:
+            rows[-1] = {values.to_text(key): value for key, value in rows[-1].items()}
     return rows

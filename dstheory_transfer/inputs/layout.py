@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from reprlib import repr as brief
-from statistics import median_high
+from statistics import median_high, median_low
 from typing import NamedTuple
 
 from dstheory.errors import listing
@@ -16,7 +16,12 @@ HEAD_ROWS = 100  # the header is sought among these
 _VALUE = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false", re.IGNORECASE)
 # Missing cells, infinities and a spreadsheet's errors
 _GAP = re.compile("|".join([*map(re.escape, ABSENT), r"[-?.]+|[-+]?inf|#\S+[!?]"]), re.IGNORECASE)
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_FOOTER_ROWS = 10
+_TOTAL = re.compile(
+    r"((?P<sum>(grand |sub)?totals?|summ?e?|(ins)?gesamt(summe|ergebnis)?)"
+    r"|average|avg|mean|median|mittelwert|durchschnitt|(min|max)(imum)?|count|std|sd)[.:]? ?(\(.*\))?:?",
+    re.IGNORECASE,
+)
 
 
 class Top(NamedTuple):
@@ -24,6 +29,7 @@ class Top(NamedTuple):
     has_header: bool
     names: list[str]
     notes: list[str]
+    units: bool = False  # whether the row below the header is a part of it
 
 
 def is_blank(cells: Sequence[str]) -> bool:
@@ -49,7 +55,10 @@ def find_top(rows: Rows) -> Top:
     numbers = list(filter(_VALUE.fullmatch, first))
     sure = _names_numbers(head[row:]) and (not numbers or _count_up(numbers))
     doubt = f"the first row, [{listing([cell[:30] for cell in first], 5)}], is taken for the header"
-    return Top(row, True, list(rows[row]), [] if sure else [doubt])
+    # Any other units are words among numbers, which are refused; dashes alone would pass for a row of gaps.
+    units = row + 1 < len(head) and not "".join(head[row + 1]).strip("-–—")
+    notes = [doubt] * (not sure) + ["the row of dashes below the header is left out"] * units
+    return Top(row, True, list(rows[row]), notes, units)
 
 
 def _is_word(cell: str) -> bool:
@@ -95,21 +104,28 @@ def _is_header(rows: Rows) -> bool:
 
 def find_end(rows: Rows, width: int) -> tuple[int, list[str]]:
     """Take the last rows, with the blank ones, and return how many belong to the table, and notes on the others."""
-    end = len(rows)
-    for i in reversed(range(len(rows))):
+    used = [i for i, cells in enumerate(rows) if not is_blank(cells)]
+    end, steps = used[-1] + 1 if used else 0, list(pairwise([-1, *used][-HEAD_ROWS:]))
+    counts = sorted(sum(not is_blank(cell) for cell in rows[i]) for _, i in steps)
+    for above, i in reversed(steps[-_FOOTER_ROWS:]):
+        usual = counts[3 * len(counts) // 4]  # how many cells a row of the table fills
         filled = [(column, cell.strip()) for column, cell in enumerate(rows[i]) if cell.strip()]
-        if not filled:
-            end = i  # a remark that is padded to the table's width is told from data by the blank row above it
+        column, first = filled[0]
+        over = [rows[j][column].strip() for j in used if j < i and column < len(rows[j])]
+        wordy = any(re.search(r"[^\W\d]{2}", cell) and _is_word(cell) for _, cell in filled[1:])
+        if (total := _TOTAL.fullmatch(first)) and first not in over and not wordy:
+            if total["sum"] or len(filled) < usual:  # a full row may be about Max, or about SD
+                end = above + 1
             continue
-        column, word = filled[0]
-        if _is_word(word) and (len(rows[i]) < width or (len(filled) == 1 < width and not column)):
-            if len(rows[i]) == 1 or _TOTAL.fullmatch(word):
-                end = i
+        # One cell of text: on a line without a delimiter, or several words below a column of numbers.
+        is_stray = " " in first and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in over) > len(over)
+        if len(filled) == 1 < width and _is_word(first) and (len(rows[i]) == 1 or is_stray):
+            end = above + 1
             continue
-        is_category = any(word == cells[column].strip() for cells in rows[:i] if column < len(cells))
-        if _TOTAL.fullmatch(word) and not is_category and not any(_is_word(cell) for _, cell in filled[1:]):
-            end = i
-            continue
-        break
-    footer = [" ".join(" ".join(cells).split()) for cells in rows[end:] if not is_blank(cells)]
-    return end, [f"the line {brief(line)} below the table is left out" for line in footer[:5]]
+        is_remark = _is_word(first) and (len(rows[i]) < width or first.endswith(":"))
+        if not is_remark and 2 * len(filled) >= usual + (wordy or _is_word(first)):
+            break
+        if above >= 0 and i - above > median_low(b - a for a, b in steps):  # some files have a gap after every row
+            end = above + 1
+    footer = [" ".join(" ".join(rows[i]).split()) for i in used[-_FOOTER_ROWS:] if i >= end]
+    return end, [f"the line {brief(line)} below the table is left out" for line in footer]

@@ -87,7 +87,9 @@ class ParquetFile(InputFile):
         everywhere = set(fields).intersection(*({*part.schema.names, *part.keys} for part in self._parts))
         if gaps := [name for name in fields if name not in everywhere]:
             self._note(f"some parts lack the column {listing(gaps, 5)}, whose cells are missing there")
-        return pa.schema(fields, self._parts[0].schema.metadata)
+        first = self._parts[0].schema
+        about = {field.name: field.metadata for field in first}  # such as that whole numbers are pandas' periods
+        return pa.schema([pa.field(*item, metadata=about.get(item[0])) for item in fields.items()], first.metadata)
 
     def _with_index(self, schema: pa.Schema) -> pa.Schema:
         """Turn a range of ids into a column, and bring what pandas noted about the first part up to date."""
@@ -111,13 +113,14 @@ class ParquetFile(InputFile):
     def _read(self, columns: list[str]) -> Iterator[pa.Table]:
         by_name = dict(zip(self.names, self._schema, strict=True))
         fields = [by_name[name] for name in columns]
+        schema = pa.schema([by_name[name].with_name(name) for name in columns])
         for part in self._parts:
             stored = set(part.schema.names) & {field.name for field in fields}
             with self._reader(part.path) as file:
                 start = 0
                 for batch in file.iter_batches(_batch_rows(file, stored), columns=sorted(stored), use_threads=False):
                     arrays = [self._column(part, batch, start, field, field.name in stored) for field in fields]
-                    yield pa.table(arrays, names=columns)
+                    yield pa.table(arrays, schema=schema)
                     start += batch.num_rows
 
     def _column(self, part: _Part, batch: pa.RecordBatch, start: int, field: pa.Field, stored: bool) -> pa.Array:

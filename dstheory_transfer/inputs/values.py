@@ -40,6 +40,8 @@ def type_of(values: Sequence[Any]) -> pa.DataType:
 def to_array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
     if kind == pa.string():
         values = [None if value is None else to_text(value) for value in values]
+    elif kind == VECTOR:  # by way of text, even a whole number beyond a float's range is read
+        values = [row and [float(str(x)) if type(x) is int else x for x in row] for row in values]
     elif kind == _TYPES[datetime]:
         values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
     return pa.array(values, kind)
@@ -47,5 +49,5 @@ def to_array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 def to_text(value: Any) -> str:
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value)
+        value = json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()  # JSON allows half an emoji

@@ -15,6 +15,7 @@ ABSENT = MISSING | MAYBE_MISSING
 _SPELLINGS = [
     (r"[\s\pZ]+", " "),
     (r"^ | $", ""),
+    (r"^([^.]+)\.$", r"\1"),  # "male." is "male"
     ("ß", "ss"),
     ("ς", "σ"),
     (r"^(?:\+|(-))?0*(\d+)(?:[.,]0*)?$", r"\1\2"),  # +03.0 is 3
@@ -40,11 +41,12 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
 
 
-def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+def distinct(column: pa.ChunkedArray, name: str = "") -> tuple[pa.Array, np.ndarray]:
     """Return the distinct cells as text, by appearance, and each row's place among them. A null is empty text."""
     column = plain(column)
     if pa.types.is_nested(column.type):
-        raise ValueError(f"a column holds {column.type} values where each row needs one plain value")
+        which = f"column {name!r}" if name else "a column"
+        raise ValueError(f"{which} holds {column.type} values where each row needs one plain value")
     if isinstance(column.type, pa.BaseExtensionType):  # such as a UUID
         column = pa.chunked_array([[None if cell is None else str(cell) for cell in column.to_pylist()]], pa.string())
     elif pa.types.is_null(column.type):
@@ -88,9 +90,9 @@ def matches(text: Any, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False))
 
 
-def keys(column: pa.ChunkedArray) -> np.ndarray:
+def keys(column: pa.ChunkedArray, name: str = "") -> np.ndarray:
     """Return text that is equal where cells mean the same, across files and types, and None where one is missing."""
-    text, places = distinct(column)
+    text, places = distinct(column, name)
     text = meanings(text)
     return np.where(among(text, ABSENT), None, text.to_numpy(zero_copy_only=False))[places]
 

@@ -26,7 +26,7 @@ class ClassNames:
             raise ValueError(f"column {name!r} holds {column.type} values, but each row needs one label")
         text, places = cells.distinct(column)
         text = pc.utf8_trim_whitespace(text)
-        meanings = cells.meanings(pc.replace_substring_regex(text, r"^([^.]+)\.$", r"\1"))
+        meanings = cells.meanings(text)
         # The first labels decide whether NA is a class, so that it means one thing in every batch.
         missing = self._missing if self.names else cells.missing_among(meanings.to_pylist())
         present = np.flatnonzero(~np.asarray(cells.among(meanings, missing)))

@@ -1,6 +1,7 @@
 """One column of one file's sample, seen as numbers and as levels."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dstheory_transfer.tables import cells
-from dstheory_transfer.tables.numbers import Writing, are_words, matched
+from dstheory_transfer.tables.numbers import are_alike, are_words, in_doubt, own_marks, own_notation, settled
 
 
 class Sample(NamedTuple):
@@ -38,20 +39,40 @@ def middle(ordered: np.ndarray) -> tuple[float, float]:
 class Column:
     """`numbers` has NaN where a cell is missing or `unread`, and `ordered` has the others, sorted."""
 
-    def __init__(self, file_number: int, sample: Sample, name: str, writing: Writing) -> None:
+    def __init__(self, file_number: int, sample: Sample, name: str) -> None:
         self.file_number, self.sample, self.name = file_number, sample, name
-        self.cells = cells.plain(sample.table.column(sample.table.schema.get_all_field_indices(name)[0]))
+        place = sample.table.schema.get_all_field_indices(name)[0]
+        self.field, self.cells = sample.table.field(place), cells.plain(sample.table.column(place))
         flat = pa.chunked_array([pa.nulls(len(self.cells))]) if pa.types.is_nested(self.cells.type) else self.cells
-        self.notation, numbers, self.unread = writing.notation(flat)
+        self.notation, numbers, self.unread = own_notation(flat)
         self.become(numbers.astype(float, copy=False))
 
-    def match(self, others: list["Column"]) -> None:
-        """Let the other files settle what this one leaves in doubt."""
-        if cells.is_text(self.cells) and (self.notation.divisor > 1 or (self.unread.any() and not self.words.any())):
-            clear = [other.numbers for other in others if not other.unread.any() and other.notation.divisor == 1]
-            self.notation = matched(self.notation, self.cells, np.concatenate([[], *clear]))
-            numbers, self.unread = self.notation.read(self.cells)
-            self.become(numbers)
+    def settle(self, columns: list["Column"], file_marks: Callable[[int], set[str]]) -> None:
+        """Let the rest of the file, and this column in all files, settle what its own cells leave in doubt."""
+        if not cells.is_text(self.cells) or self.words.any():
+            return
+
+        def known(divisor: int) -> np.ndarray:
+            return np.concatenate([[], *(other.certain() for other in columns if other.notation.divisor == divisor)])
+
+        if not self.marks:
+            marks = file_marks(self.file_number)
+            self.notation = settled(self.notation, self.cells, marks, known)
+            if not self.notation.either:
+                numbers, self.unread = self.notation.read(self.cells)
+                self.become(numbers)
+        if self.notation.divisor > 1 and are_alike(self.numbers * self.notation.divisor, known(1)):  # 12% beside 12
+            self.notation = self.notation._replace(divisor=1)
+            self.become(self.notation.read(self.cells)[0])
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that the cells prove."""
+        return own_marks(self.cells)
+
+    def certain(self) -> np.ndarray:
+        """Return the numbers that can be read in one way only."""
+        return self.numbers if self.marks else self.numbers[~in_doubt(self.cells)]
 
     def become(self, numbers: np.ndarray) -> None:
         """Take these numbers for the cells."""

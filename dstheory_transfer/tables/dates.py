@@ -10,7 +10,10 @@ import pyarrow.compute as pc
 
 from dstheory_transfer.tables import cells
 
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary?)?|feb(?:ruary?)?|m[aä]r(?:ch|z)?|apr(?:il)?|ma[iy]|ju(?:ne?|ly?|[nl]i)|aug(?:ust)?|sept?|o[ck]t|nov"
+    r"|de[cz]|(?:septem|o[ck]to|novem|de[cz]em)ber)\.?"
+)
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?:1[89]|2[01])\d\d"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?(?: ?(?:z|[a-z]{3,4}|[+-]\d\d(?::?\d\d)?))?"
@@ -19,6 +22,7 @@ _DATE = "|".join(
         rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:{_YEAR}|\d\d)|{_YEAR}年\d\d?月\d\d?日",
         rf"{_YEAR}[-/][01]\d|[01]?\d[-/]{_YEAR}|{_YEAR}[- ]?(?:q\d|w\d\d)|q\d[- ]{_YEAR}|{_YEAR}\d{{4}}t\d{{4,6}}z?",
         rf"(?:{_DAY}[- /]?)?{_MONTH}[- /,]*(?:{_YEAR}|\d\d)|{_MONTH} +{_DAY},? {_YEAR}|{_YEAR}[- ]{_MONTH}[- ]\d\d?",
+        rf"{_DAY}[- ]{_MONTH}(?:\pL* {_YEAR})?",  # between a day and a year, any language's ending will do
     ]
 )
 PATTERN = (
@@ -27,17 +31,19 @@ PATTERN = (
 _SPAN = "span"  # a time of day, or a duration
 
 
-def are_stamps(numbers: np.ndarray, named: bool) -> bool:
-    """Tell whether numbers are dates: 20240131, or a count since 1970 in seconds or finer. A name widens the net."""
-    low, high = numbers.min(), numbers.max()
-    if low < 1e8 and 1900_00_00 < low <= high < 2100_00_00:
-        return bool(
-            np.all((numbers % 1 == 0) & (numbers // 100 % 100 <= 12) & (numbers % 100 <= 31) & (numbers % 100 > 0))
-        )
+def are_days(numbers: np.ndarray) -> bool:
+    """Tell whether numbers are dates such as 20240131."""
+    if not len(numbers) or not 1900_00_00 < numbers.min() <= numbers.max() < 2100_00_00:
+        return False
+    return bool(np.all(np.isin(numbers // 100 % 100, range(1, 13)) & np.isin(numbers % 100, range(1, 32))))
+
+
+def could_be_stamps(low: float, high: float, named: bool) -> bool:
+    """Tell whether numbers could count the time since 1970, in seconds or finer. A name widens the net."""
+    if named and (1e4 < low <= high < 7e4 or 1900e10 < low <= high < 2100e10):  # a spreadsheet's days; 20240131235959
+        return True
     first, last = (1e8, 4.2e9) if named else (0.94e9, 2.2e9)  # the years 1973 to 2103, or 2000 to 2039
-    if not any(first * unit < low and high < last * unit for unit in (1, 1e3, 1e6, 1e9)):
-        return named and 1900e10 < low <= high < 2100e10
-    return named or bool(np.all(numbers % 1 == 0))
+    return any(first * unit < low and high < last * unit for unit in (1, 1e3, 1e6, 1e9))
 
 
 class Calendar(NamedTuple):

@@ -12,7 +12,7 @@ from dstheory_transfer.tables import cells
 from dstheory_transfer.tables.columns import Column, levels, middle
 from dstheory_transfer.tables.dates import Calendar
 from dstheory_transfer.tables.numbers import Notation, check_read, is_numeric
-from dstheory_transfer.tables.roles import MOST_LEVELS, is_list
+from dstheory_transfer.tables.roles import MOST_LEVELS, is_list, ticks
 
 FARTHEST = 20  # in standard deviations
 
@@ -90,6 +90,8 @@ class Category:
         known = columns[0].counts if set(columns[0].counts) - self.missing else counts
         shares = np.array([known[level] for level in self._levels]) / max(1, sum(known[level] for level in present))
         self._codes = np.vstack([np.eye(len(shares) + 1, len(shares)), shares]).astype(self.dtype)
+        if ticks(columns):  # an empty tick box means no
+            self.names, self._codes = [columns[0].name], np.array([[1]] * len(shares) + [[0], [0]], self.dtype)
 
     def __call__(self, name: str, column: pa.ChunkedArray, file_number: int, rows: np.ndarray) -> np.ndarray:
         text, places = levels(column)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from dstheory.errors import listing
 
@@ -12,6 +13,13 @@ _LABEL_NAMES = ("label", "class", "target")
 
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@lru_cache(1024)
+def readings(name: str) -> frozenset[str]:
+    """Return a name's folded words, as they stand and with CamelCase split."""
+    spellings = name, re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return frozenset(" ".join(re.findall(r"[^\W_]+", folded(spelling))) for spelling in spellings)
 
 
 def by_key(names: Iterable[str]) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """Read numbers as people write them, or name the cell that cannot be read for certain."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dstheory_transfer.tables import cells
 
 _USUALLY_ABSENT = [*cells.ABSENT, *map(str.upper, cells.ABSENT), "None", "NaN"]
+FEW_NUMBERS = 20  # that can be the levels of a category
 _OTHER_MARK = {".": ",", ",": "."}
 _DOUBTFUL = r"\D*[1-9]\d{0,2}[%s]\d{3}\D*"  # this mark could set off decimals or thousands
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf)"
@@ -45,6 +46,10 @@ def _present(column: pa.ChunkedArray) -> pa.Array:
     return _tidy(pc.unique(column)).drop_null()
 
 
+def _are_doubtful(text: Any) -> np.ndarray:
+    return cells.matches(text, _DOUBTFUL % ".,")
+
+
 def _cast(column: Any) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
         column[:64].cast(pa.float64())  # Arrow is slow to fail, so let it fail on a few cells
@@ -72,11 +77,12 @@ def is_numeric(kind: pa.DataType) -> bool:
 class Notation(NamedTuple):
     """How one file writes one column's numbers."""
 
-    mark: str = "."
+    mark: str = "."  # empty if nothing tells what 1.234 means
     grouped: bool = False  # whether the other mark sets off thousands even where it could be a decimal mark
     unit: str = ""
     divisor: int = 1  # 100 for per cent
     truth: bool = False  # whether true and false stand for 1 and 0
+    either: bool = False  # whether the other mark is a decimal mark too, where it can be nothing else
 
     def read(self, column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
         """Return the numbers, with NaN for each cell that is missing or unreadable; and which are unreadable."""
@@ -89,14 +95,18 @@ class Notation(NamedTuple):
             text, places = cells.distinct(column)  # a decimal rounds as its text does
             return Notation().read(pa.chunked_array([text.take(places)]))
         bare = not self.unit and not self.truth
-        if bare and self.mark == "." and (numbers := _cast(column)) is not None:
+        if bare and (self.mark == "." or not _holds(column, ".")) and (numbers := _cast(column)) is not None:
             return numbers, none
-        if bare and not _holds(column, _OTHER_MARK[self.mark]):
+        if bare and not any(_holds(column, mark) for mark in ".," if mark != self.mark):
             text = pc.if_else(cells.among(column, _USUALLY_ABSENT), None, column)
             if (numbers := _cast(text if self.mark == "." else pc.replace_substring(text, ",", "."))) is not None:
                 return numbers, none
         text, places = cells.distinct(column)
-        numbers = self._parse(text := _tidy(text))
+        text = _tidy(text)
+        numbers = self._parse(text) if self.mark else np.full(len(text), np.nan)
+        for mark in ".," if self.either or not self.mark else ():
+            certain = pc.if_else(np.isnan(numbers) & ~_are_doubtful(text), text, None)
+            numbers = np.fmax(numbers, self._replace(mark=mark)._parse(certain))
         return numbers[places], (np.isnan(numbers) & np.asarray(text.is_valid()))[places]
 
     def _parse(self, text: pa.Array) -> np.ndarray:
@@ -132,7 +142,10 @@ def check_read(name: str, column: pa.ChunkedArray, rows: np.ndarray, numbers: np
     if unread.any():
         if (words := are_words(column, unread)).any():
             unread, why = words, "which is not a number; correct it, or ignore the column"
-        elif cells.matches(_tidy(column.filter(unread)), _DOUBTFUL % ".,")[0]:
+            values = np.unique(numbers[~np.isnan(numbers)])
+            if len(values) <= FEW_NUMBERS and np.all(values == np.floor(values)):
+                why += ", or make it a category with --use"
+        elif _are_doubtful(_tidy(column.filter(unread)))[0]:
             why = "where the mark could set off decimals or thousands; write numbers as 1234.5"
         else:
             why = "but its other numbers have another decimal mark or unit; use one form"
@@ -159,58 +172,62 @@ def _unit(text: Any) -> str:
     return units[0].as_py() if 2 * len(units) > len(text) and len(pc.unique(units)) == 1 else ""
 
 
-def _size(numbers: np.ndarray) -> float:
-    """The order of magnitude of the larger numbers, or NaN."""
-    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
-    return float(np.log10(np.quantile(sizes, 0.9))) if len(sizes) else np.nan
+def are_alike(numbers: np.ndarray, others: np.ndarray) -> bool:
+    """Tell whether the larger numbers are of one size. A lone other, such as 999 for a missing cell, tells nothing."""
+    own, theirs = (np.unique(np.abs(part[np.isfinite(part) & (part != 0)])) for part in (numbers, others))
+    return len(own) > 0 and len(theirs) > 1 and 0.2 < np.quantile(own, 0.9) / np.quantile(theirs, 0.9) < 5
 
 
-class Writing:
-    """Works out the notation of each column in one file's sample."""
-
-    def __init__(self, table: pa.Table) -> None:
-        self._text = [column for column in map(cells.plain, table.columns) if cells.is_text(column)]
-
-    def _proves(self, mark: str) -> bool:
-        return any(mark in _proven_marks(_present(column)) for column in self._text if _holds(column, mark))
-
-    @cached_property
-    def _commas(self) -> bool:
-        return self._proves(",")
-
-    @cached_property
-    def _points(self) -> bool:
-        return self._proves(".")
-
-    def notation(self, column: pa.ChunkedArray) -> tuple[Notation, np.ndarray, np.ndarray]:
-        """Return the notation, and what it reads. A column's own cells count first, then the rest of the file."""
-        usual = Notation("," if cells.is_text(column) and self._commas and not self._points else ".")
-        numbers, unread = usual.read(column)
-        if not unread.any() or not cells.is_text(column):
-            return usual, numbers, unread
-        text = _present(column)
-        if pc.all(cells.among(text, ["true", "false", "0", "1"])).as_py():
-            return Notation(truth=True), *Notation(truth=True).read(column)
-        if not cells.matches(text, r".*\d.*").any():
-            return usual, numbers, unread
-        proven = _proven_marks(text)
-        mark = max(proven, key=proven.__getitem__) if proven else usual.mark
-        settled = bool(proven) or self._commas != self._points
-        # A lone 1,234 among small numbers is more likely a slip than a thousand.
-        doubtful = cells.matches(text, _DOUBTFUL % _OTHER_MARK[mark])
-        hundreds = cells.matches(text.filter(~doubtful), r"[^\d.,]*[1-9](\d\d|\d?[.,]\d{3}[.,]).*").any()
-        grouped, unit = settled and bool(hundreds or 2 * doubtful.sum() >= len(text) > 0), _unit(text)
-        notation = Notation(mark, grouped, unit, 100 if unit == "%" else 1)
-        return notation, *notation.read(column)
+def _groups(text: Any, mark: str) -> bool:
+    """Tell whether the other mark sets off thousands. A lone 1,234 among small numbers is more likely a slip."""
+    doubtful = cells.matches(text, _DOUBTFUL % _OTHER_MARK[mark])
+    hundreds = cells.matches(text.filter(~doubtful), r"[^\d.,]*[1-9](\d\d|\d?[.,]\d{3}[.,]).*").any()
+    return bool(hundreds or 2 * doubtful.sum() >= len(text) > 0)
 
 
-def matched(notation: Notation, column: pa.ChunkedArray, others: np.ndarray) -> Notation:
-    """Read 1,234 or 12% in the way that gives the size of the same column's numbers in the other files."""
-    options = [notation._replace(divisor=1)] if notation.divisor > 1 else []
-    if notation.mark == "." and not notation.grouped and not _proven_marks(_present(column)):
-        options += [notation._replace(grouped=True), notation._replace(mark=",")]
-    for option in options:
-        numbers, unread = option.read(column)
-        if not unread.any() and abs(_size(numbers) - _size(others)) < 0.7:
+def own_marks(column: pa.ChunkedArray) -> set[str]:
+    """Return the decimal marks that a column's cells prove. The first few cells usually do."""
+    if not cells.is_text(column) or not any(_holds(column, mark) for mark in ".,"):
+        return set()
+    return set(_proven_marks(_present(column[:64])) or _proven_marks(_present(column)))
+
+
+def in_doubt(column: pa.ChunkedArray) -> np.ndarray:
+    """Tell which cells are like 1.234 or 1,234, in a column that proves no mark."""
+    if not cells.is_text(column) or not any(_holds(column, mark) for mark in ".,"):
+        return np.zeros(len(column), bool)
+    return _are_doubtful(_tidy(column))
+
+
+def own_notation(column: pa.ChunkedArray) -> tuple[Notation, np.ndarray, np.ndarray]:
+    """Return the notation as far as a column's own cells show it, and what it reads."""
+    numbers, unread = (notation := Notation()).read(column)
+    if not unread.any() or not cells.is_text(column):
+        return notation, numbers, unread
+    text = _present(column)
+    if pc.all(cells.among(text, ["true", "false", "0", "1"])).as_py():
+        return Notation(truth=True), *Notation(truth=True).read(column)
+    if not cells.matches(text, r".*\d.*").any():
+        return notation, numbers, unread
+    proven, unit = _proven_marks(text), _unit(text)
+    mark = max(proven, key=proven.__getitem__, default=".")
+    notation = Notation(mark, bool(proven) and _groups(text, mark), unit, 100 if unit == "%" else 1)
+    return notation, *notation.read(column)
+
+
+def settled(
+    notation: Notation, column: pa.ChunkedArray, marks: set[str], known: Callable[[int], np.ndarray]
+) -> Notation:
+    """Choose a mark for a column that proves none: the file's `marks` if they agree, else by the size of the numbers.
+
+    `known(divisor)` gives the column's certain numbers in all files.
+    """
+    doubtful = column.filter(in_doubt(column))
+    notation = notation._replace(either=not len(doubtful))
+    if len(marks) == 1:
+        return notation._replace(mark=min(marks), grouped=_groups(_present(column), min(marks)))
+    for option in (notation._replace(mark=mark, grouped=True) for mark in ".," if len(doubtful)):
+        if are_alike(option.read(doubtful)[0], known(notation.divisor)):
             return option
-    return notation
+    # Among whole numbers in the hundreds, a later 1.234 could well be a thousand.
+    return notation._replace(mark="" if marks or (notation.either and np.any(notation.read(column)[0] >= 100)) else ".")

@@ -1,6 +1,7 @@
 """Give each column a role, and turn any file's rows into features in one way."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +13,18 @@ from dstheory_transfer.tables.columns import Column, Sample
 from dstheory_transfer.tables.encoders import Category, Embedding, Encoder, Number, matrix
 from dstheory_transfer.tables.findings import Finding, Inspector, unread_numbers
 from dstheory_transfer.tables.names import INDEX, by_key, folded, natural_order
-from dstheory_transfer.tables.numbers import Writing
-from dstheory_transfer.tables.roles import role_of
+from dstheory_transfer.tables.numbers import own_marks
+from dstheory_transfer.tables.roles import has_id_name, role_of
 
 _ARRAY = "X"
+_STAND_IN = "the target", "the first table"
 
 
 class Preparation:
     """Fitted on `samples`: the whole target, then some rows of each source. It does not change after that.
 
     `roles` has every column of any file, `features` those in use, and `feature_names` a name for each column of the
-    result. If any file is an array, the tables' numbers are matched to it by position, and are not scaled.
+    result. If any file is an array, the first table's numbers are matched to it by position, and none are scaled.
     """
 
     def __init__(
@@ -49,11 +51,13 @@ class Preparation:
                 )
         with blaming(samples[0].name):
             fixed = _fixed_roles(headers, label, carried, use, ignore)
-        found: dict[str, str] = {}
         tables = [number for number, sample in enumerate(samples) if not sample.as_is]
-        # Tables are matched to a table target by name. An array target has no names, so each table stands alone.
-        for group in [[number] for number in tables] if samples[0].as_is else [tables]:
-            found = self._fit(samples, headers, group, fixed, set(map(folded, use))) | found
+        found = self._fit(samples, headers, tables, fixed, set(map(folded, use))) if tables else {}
+        if samples[0].as_is:  # it has no names, so the first table stood in for it
+            self.findings = [
+                f._replace(summary=f.summary.replace(*_STAND_IN), detail=f.detail.replace(*_STAND_IN))
+                for f in self.findings
+            ]
         self.roles: dict[str, str] = {}
         seen = set()
         for sample, header in zip(samples, headers, strict=True):
@@ -74,20 +78,35 @@ class Preparation:
         use: set[str],
     ) -> dict[str, str]:
         """Plan the features of these tables, of which the first has the say, and return its columns' roles."""
-        writings = {number: Writing(samples[number].table) for number in group}
         keys = [key for key in headers[group[0]] if key not in fixed]
         inspector, roles = Inspector([sample.y for sample in samples], len(keys)), {}
+
+        def read(key: str) -> list[Column]:
+            return [Column(n, samples[n], headers[n][key]) for n in group if key in headers[n]]
+
+        @cache
+        def file_marks(number: int) -> set[str]:
+            """Return the decimal marks that a file's numeric features prove."""
+            marks: set[str] = set()
+            for key in (key for key in keys if key in headers[number]):
+                own = own_marks(cells.plain(samples[number].table.column(headers[number][key])))
+                if own - marks and role_of(read(key), key in use)[0] == "number":
+                    marks |= own
+            return marks
+
         for key in keys if self._by_position else sorted(keys, key=natural_order):
-            columns = [Column(n, samples[n], headers[n][key], writings[n]) for n in group if key in headers[n]]
+            columns = read(key)
             for column in columns:
-                column.match(columns)
-            role, kind = role_of(key, columns, key in use)
+                column.settle(columns, file_marks)
+            role, kind = role_of(columns, key in use)
             if self._by_position and role in ("constant", "empty", "category"):  # an array has such columns too
                 role = "number" if kind == "number" else "carried"
+            if role == "category":
+                kind = role  # a tick may be a number
             if key in use:
                 role = "number" if kind == "date" else kind
             roles[key] = role
-            if kind == "category":
+            if kind == "category" and not has_id_name(columns):
                 self.findings += unread_numbers(columns)
             if role == "empty" and any(2 * (len(c.ordered) + c.unread.sum()) > len(c.cells) for c in columns):
                 self.findings.append(Finding(0, columns[0].name, "is missing in every row, so it is not used"))
@@ -97,7 +116,8 @@ class Preparation:
                 continue
             for number in group:
                 if key not in headers[number]:
-                    raise ValueError(f"{samples[number].name}: {_lacks(columns[0].name, samples[number].table)}")
+                    whose = samples[group[0]].name if group[0] else "the target"
+                    raise ValueError(f"{samples[number].name}: {_lacks(columns[0].name, samples[number].table, whose)}")
             encoder = self._encoder(kind, columns, inspector)
             for column in columns:
                 self._plan(column.file_number).append((column.name, encoder))
@@ -173,8 +193,8 @@ def _turned(features: np.ndarray) -> np.ndarray:
     return X
 
 
-def _lacks(name: str, table: pa.Table) -> str:
-    return f"the target's feature {name!r} is missing from the columns {listing(table.column_names)}"
+def _lacks(name: str, table: pa.Table, whose: str = "the target") -> str:
+    return f"{whose}'s feature {name!r} is missing from the columns {listing(table.column_names)}"
 
 
 def _fixed_roles(
