@@ -143,7 +143,7 @@ def check_read(name: str, column: pa.ChunkedArray, rows: np.ndarray, numbers: np
         if (words := are_words(column, unread)).any():
             unread, why = words, "which is not a number; correct it, or ignore the column"
             values = np.unique(numbers[~np.isnan(numbers)])
-            if len(values) <= FEW_NUMBERS and np.all(values == np.floor(values)):
+            if 0 < len(values) <= FEW_NUMBERS and np.all(values == np.floor(values)):
                 why += ", or make it a category with --use"
         elif _are_doubtful(_tidy(column.filter(unread)))[0]:
             why = "where the mark could set off decimals or thousands; write numbers as 1234.5"
