@@ -528,6 +528,8 @@ def test_headerless_files_of_unlike_widths_are_refused(refused):
     TARGET.to_csv("target.csv", header=False, index=False)
     SOURCE.to_csv("source.csv", header=False)
     refused("source.csv: it has 5 columns and the target has 4", "source.csv", "--label", "4")
+    SOURCE.set_axis(range(4), axis=1).to_csv("source.csv", index=False)
+    refused("source.csv: columns numbered from 0", "source.csv", "--label", "4")
 
 
 def test_a_feature_may_be_a_sources_index_and_older_outputs_are_named(capsys):

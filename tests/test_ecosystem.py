@@ -346,6 +346,11 @@ def test_labels_may_be_a_list_of_tensors(torch):
     assert selector.classes_.tolist() == [0, 1]
 
 
+def test_the_table_preparer_takes_a_tensor(torch):
+    X = torch.tensor([[0.5], [1.5], [2.5]], requires_grad=True)
+    assert TablePreparer().fit_transform(X).ravel().tolist() == pytest.approx([-1, 0, 1])
+
+
 def test_a_search_can_set_the_default_selectors_parameters():
     assert TransferClassifier().set_params(selector__beta=0.5).selector.beta == 0.5
 

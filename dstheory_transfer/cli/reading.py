@@ -39,6 +39,8 @@ def open_inputs(paths: Sequence[Path], **options: Any) -> list[InputFile]:
             if not (file.has_header or files[0].has_header) and len(file.names) != len(files[0].names):
                 counts = f"it has {len(file.names)} columns and the target has {len(files[0].names)}"
                 raise ValueError(f"{counts}, and without a header they cannot be matched")
+            if file.has_header != files[0].has_header and "0" in (*file.names, *files[0].names):
+                raise ValueError("columns numbered from 0 cannot be matched to those of a file without a header")
     return files
 
 

@@ -142,7 +142,7 @@ class _Job:
         for sample, domain in zip(samples, [None, *self._reader.domains], strict=True):
             if name := find_column(sample.table.column_names, group):
                 with blaming(sample.name):
-                    parts.append(keys(sample.table[name]))
+                    parts.append(keys(sample.table[name], name))
             else:
                 parts.append(np.full(len(sample.rows), None))
                 summary = f"it has no column {group!r}, so the gain assumes that it shares no group with the target"

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from dstheory_transfer._checks import is_a, native
 from dstheory_transfer.domains import as_domains
 from dstheory_transfer.tables.columns import Sample
 from dstheory_transfer.tables.names import by_key, folded
@@ -140,8 +141,11 @@ def _rows_of(domains: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def _as_table(X: Any) -> tuple[list[Any], pa.Table]:
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_arrow") and hasattr(X, "columns"):
+    if is_a(X, "polars", "DataFrame"):
         return list(X.columns), X.to_arrow()
+    if hasattr(X, "__dask_graph__"):
+        raise ValueError("X is a Dask collection; fit on a sample in memory, and transform with map_partitions")
+    X = native(X, "X")
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
     arrays = [_as_array(column) for _, column in frame.items()]
     return list(frame.columns), pa.Table.from_arrays(arrays, [str(name) for name in frame.columns])
