@@ -71,7 +71,7 @@ def unseen_scores(task, y_test, source_weights, target_weight):
 def measure(task, y_test):
     start = time.process_time()
     kept, said, intervals = appraised(task, task.y_target)
-    line = {"seconds": time.process_time() - start, "verdict": said.verdict}
+    line = {"seconds": time.process_time() - start, "verdict": said.verdict, "train on": said.train_on}
     score, every = partial(unseen_scores, task, y_test), np.ones_like(kept)
     ours = score(kept * said.weights[task.y_source], 1)
     gains = ours - score(every, 1), ours - score(~every, 1), (0, 0) if kept.all() else score(kept, 0) - score(every, 0)

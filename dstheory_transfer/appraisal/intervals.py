@@ -10,6 +10,7 @@ from dstheory_transfer.appraisal.results import Gain
 from dstheory_transfer.scoring import balanced_weights
 
 _SHARED_TRAINING = 1.2  # folds train on each other's rows, so their errors are not independent
+_DRIFT = 0.3  # of a gain; the real selection is not that of a fold, and the rows under test cannot show that
 _BLUR, _BLUR_ROWS = 0.15, 80  # in standard deviations of the margin, at that many rows
 
 
@@ -44,4 +45,5 @@ class Scores:
         mean, parts = self.values[model] - self.values[other], self._parts[:, model] - self._parts[:, other]
         freedom = len(parts) - 1
         margin = stdtrit(freedom, 0.975) * _SHARED_TRAINING * np.sqrt(freedom * parts.var() + self._luck)
+        margin = np.hypot(margin, _DRIFT * mean)
         return Gain(float(mean), float(mean - margin), float(mean + margin))

@@ -72,29 +72,36 @@ class Findings(NamedTuple):
 
     def _finding(self) -> tuple[str, str, str]:
         over_all, over_target, alone, over_weighted = self[:4]
-        all_leads = over_all.mean < -_SLIGHT
-        if (self.weightless or over_target.high < 0) and not (all_leads and over_all.mean < over_target.mean):
-            return "target suffices", "The source added nothing to the target, even after selection.", "target"
+        train_on = "target" if self.weightless or over_target.high < 0 else "kept"
+        if over_all.mean < -_SLIGHT and (train_on == "kept" or over_all.mean < over_target.mean):
+            train_on = "all"
+        if train_on != "all" and self.dropped < 1 and (lead := self._lead()):
+            adds = "They also add" if over_target.low > 0 else "It is not clear that they add"
+            adds = "But they add nothing" if train_on == "target" else adds
+            return "gain", f"The kept rows {lead}. {adds} to the target alone.", train_on
+        if train_on == "target":
+            return "target suffices", "The source added nothing to the target, even after selection.", train_on
         weights = " The gain over keeping all comes from the weights." if over_all.low > 0 else ""
-        if self.dropped < _FEW and alone.low <= 0:
-            return "not worth it", f"Selection found next to nothing to drop.{weights}", "all" if all_leads else "kept"
-        if all_leads:
+        if self.dropped < _FEW:
+            return "not worth it", f"Selection found next to nothing to drop.{weights}", train_on
+        if train_on == "all":
             luck = "" if over_all.high < 0 else ", though that may be luck"
-            return "not worth it", f"Keeping all rows did better than selecting{luck}.", "all"
-        # The gain over keeping all includes the weights' part, so selection must also show without them.
-        pooled = over_all.low > 0 and (alone.mean > _SLIGHT or over_weighted.low > 0)
-        likely = _is_likely(over_all) and _is_likely(alone)
-        for holds, finding in (
-            (pooled and alone.low > 0, "clearly beat the whole source, with or without the target's rows"),
-            (pooled, "clearly beat the whole source when pooled with the target"),
-            (alone.low > 0, "clearly beat the whole source for a model of the source alone"),
-            (likely, f"did well above the whole source, but it would take more target {self.unit} to rule out luck"),
-        ):
-            if holds:
-                adds = "They also add" if over_target.low > 0 else "It is not clear that they add"
-                return "gain", f"The kept rows {finding}. {adds} to the target alone.", "kept"
+            return "not worth it", f"Keeping all rows did better than selecting{luck}.", train_on
         if _is_nothing(alone) and _is_nothing(over_weighted):
-            return "not worth it", f"Dropping rows brought no gain worth having.{weights}", "kept"
+            return "not worth it", f"Dropping rows brought no gain worth having.{weights}", train_on
         if weights:
-            return "unclear", "The kept rows beat keeping all, but that may be due to the weights alone.", "kept"
-        return "unclear", f"It would take more labelled target {self.unit} to tell whether selection helps.", "kept"
+            return "unclear", "The kept rows beat keeping all, but that may be due to the weights alone.", train_on
+        return "unclear", f"It would take more labelled target {self.unit} to tell whether selection helps.", train_on
+
+    def _lead(self) -> str | None:
+        """Say how the kept rows beat the whole source, if they did."""
+        alone = self.source_alone
+        # The gain over keeping all includes the weights' part, so selection must also show without them.
+        if self.over_all.low > 0 and (alone.mean > _SLIGHT or self.over_weighted.low > 0):
+            where = ", with or without the target's rows" if alone.low > 0 else " when pooled with the target"
+            return f"clearly beat the whole source{where}"
+        if alone.low > 0:
+            return "clearly beat the whole source for a model of the source alone"
+        if _is_likely(self.over_all) and _is_likely(alone):
+            return f"scored well above the whole source, but it would take more target {self.unit} to be sure"
+        return None
