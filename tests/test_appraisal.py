@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from dstheory_transfer import ReliableInstanceSelector
 from dstheory_transfer.appraisal import VERDICTS, Gain, Rows, appraise
-from dstheory_transfer.appraisal.folds import FOLDS, Folds, copies_of, ties_of
+from dstheory_transfer.appraisal.folds import FOLDS, Folds, ties_of
 from dstheory_transfer.appraisal.model import coordinates, log_ratios_of
 from dstheory_transfer.appraisal.verdicts import Findings
 from dstheory_transfer.datasets import make_damaged_digits
@@ -192,10 +192,6 @@ def test_copies_of_target_rows_are_counted_and_never_trained_on(form):
     said = appraised(twice, source, kept=np.ones(90, bool))
     assert said.shared == 60
     assert max(said.scores.values()) < 0.7
-
-
-def test_rows_that_are_alike_by_chance_are_not_copies():
-    assert len(set(copies_of(np.random.default_rng(0).integers(2, size=(500, 6))))) == 500
 
 
 def test_ties_reach_through_groups_and_copies_but_not_through_missing_groups():

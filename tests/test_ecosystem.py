@@ -22,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from dstheory_transfer import (
     ReliableInstanceSampler,
     ReliableInstanceSelector,
+    TablePreparer,
     TargetKFold,
     TransferClassifier,
     _checks,

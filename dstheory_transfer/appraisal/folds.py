@@ -8,38 +8,21 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from dstheory_transfer.appraisal.results import Rows
+from dstheory_transfer.copies import copies_of
 from dstheory_transfer.scoring import folds_of
 from dstheory_transfer.witnesses.sample import rare_classes
 
 FOLDS = 4
 _RARE_SHARE, _RARE_UNITS = 0.15, 30  # of the mean class size; and in all
-_BY_CHANCE = 0.01  # the copies that a row may be expected to have, before its copies mean nothing
-
-
-def copies_of(X: Any) -> np.ndarray:
-    """Give equal rows one number, unless their values are so common that independent columns would repeat them too."""
-    A, count = sparse.csr_array(X, dtype=float, copy=True), X.shape[0]
-    A.sum_duplicates()
-    A.eliminate_zeros()
-
-    def row_sums(cells: np.ndarray) -> np.ndarray:
-        return np.diff(np.r_[cells.dtype.type(0), cells.cumsum()][A.indptr])
-
-    cells = pd.util.hash_array(pd.util.hash_array(A.data) + A.indices.astype(np.uint64))
-    numbers, distinct = pd.factorize(row_sums(cells))
-    if len(distinct) == count:
-        return numbers
-    values, columns = pd.factorize(cells)[0], pd.factorize(A.indices)[0]
-    zeros = np.log((count - np.bincount(columns)).clip(min=1) / count)
-    chance = zeros.sum() + row_sums(np.log(np.bincount(values) / count)[values] - zeros[columns])
-    return np.where(chance > np.log(_BY_CHANCE / count), count + np.arange(count), numbers)
 
 
 def ties_of(target: Rows, source: Rows, X: Any) -> np.ndarray:
     """Return two numbers for each row of X, target first: one that its copies share, and one that its group does."""
     named = [np.full(len(side.y), None) if side.groups is None else side.groups for side in (target, source)]
     groups, count = pd.factorize(np.concatenate(named, dtype=object))[0], X.shape[0]
-    return np.c_[copies_of(X), 2 * count + np.where(groups < 0, count + np.arange(count), groups)]
+    return np.c_[
+        copies_of(X, np.arange(len(target.y))), 2 * count + np.where(groups < 0, count + np.arange(count), groups)
+    ]
 
 
 def dealt(units: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:

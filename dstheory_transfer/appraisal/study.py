@@ -26,6 +26,7 @@ from dstheory_transfer.appraisal.folds import FOLDS, Folds, ties_of
 from dstheory_transfer.appraisal.intervals import Scores, soft_hits
 from dstheory_transfer.appraisal.results import Appraisal, Gain, Rows
 from dstheory_transfer.appraisal.totals import TOTALS, USUAL, weights_by_class
+from dstheory_transfer.evidence.sparse import compress
 from dstheory_transfer.scoring import balanced_weights, scored
 from dstheory_transfer.selector import ReliableInstanceSelector
 from dstheory_transfer.witnesses.sample import stratified
@@ -125,7 +126,7 @@ def _bounded(target: Rows, source: Rows, count: int, selector: ReliableInstanceS
 
 def _stacked(A: Any, B: Any) -> Any:
     if sparse.issparse(A) or sparse.issparse(B):
-        return sparse.vstack([sparse.csr_array(A), sparse.csr_array(B)], format="csr")
+        return sparse.vstack([compress(A), compress(B)], format="csr")
     return np.vstack([A, B])
 
 

@@ -78,7 +78,7 @@ def run(**given: Any) -> None:
     else:
         summary.say([*summary.of_inputs(reader, roles, options.normalize, dossier), ""])
         summary.say([*summary.of_outcome(dossier, job.appraisal, job.about_columns), ""])
-        summary.say(summary.of_outputs(written, options.out, job.labelled))
+        summary.say(summary.of_outputs(written, options.out, job.labelled, job.appraisal.train_on))
     stale = [f"{path} is from an earlier run" for path in sorted(options.out.glob("*.kept.*")) if path not in written]
     summary.say((f"note: {note}" for note in [*reader.notes(), *stale]), err=True)
     summary.say((f"warning: {caution}" for caution in reader.cautions), err=True)

@@ -66,10 +66,13 @@ def of_outcome(dossier: Dossier, appraisal: Appraisal, about_columns: Sequence[C
     yield from gain_lines(appraisal)
 
 
-def of_outputs(written: Sequence[Path], out: Path, labelled: bool) -> Iterator[str]:
+def of_outputs(written: Sequence[Path], out: Path, labelled: bool, train_on: str | None) -> Iterator[str]:
     yield f"wrote {', '.join(map(str, written))}"
+    if train_on == "target":
+        return
     if labelled:
-        yield "to train, stack the target's labelled rows and then each source's kept rows into X and y:"
+        purpose = "to use the kept rows all the same" if train_on == "all" else "to train"
+        yield f"{purpose}, stack the target's labelled rows and then each source's kept rows into X and y:"
         yield f"  scores = pandas.read_csv({str(out / SCORES)!r})"
         yield '  weights = numpy.r_[numpy.ones(len(y_target)), scores["weight"][scores["keep"]]]'
         yield "  model.fit(X[weights > 0], y[weights > 0], sample_weight=weights[weights > 0])"
