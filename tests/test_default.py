@@ -236,6 +236,14 @@ def test_a_useless_domain_is_dropped_and_a_good_one_stays(good, useless):
     assert table.loc["useless", "share_kept"] <= 0.05
 
 
+def test_a_domain_with_only_the_easy_classes_does_not_replace_one_with_all():
+    rng = np.random.default_rng(0)
+    t, y = np.arange(200) % 6, np.r_[np.arange(600) % 2, 1 + np.arange(1000) % 5]
+    T, X = (rng.normal(size=(len(c), 6)) + 0.7 * np.eye(6)[c] + 5 * np.eye(6)[0] * (c == 0)[:, None] for c in (t, y))
+    table = ReliableInstanceSelector().fit(T, t).select(X, y, np.repeat(["easy", "hard"], [600, 1000])).by_domain()
+    assert not table["useless"].any()
+
+
 def test_domains_are_ranked_by_their_share_of_wrong_labels():
     task, domains = clean(1800), np.repeat(["poor", "best", "fair"], 600)
     wrong = np.r_[:200, 1200:1280]

@@ -82,4 +82,7 @@ def domain_worth(cosines: np.ndarray, votes: np.ndarray, source: Sample, domains
     worth = np.maximum(agreement * nearness, 0)
     luck = np.log2(count / 2) / 2  # the best of many domains leads by chance
     clear = worth[best] - worth > (_CLEAR + luck) * np.hypot(errors * nearness, errors[best])
-    return np.where(clear & (worth < _USELESS * worth[best]), worth / worth[best], 1)
+    # A domain with fewer classes has an easier task, and cannot stand in for a sound one that has the target's others.
+    lacking = cosines.any(axis=1) & (np.bincount(y[domains == best], minlength=len(cosines)) == 0)
+    needed = (np.bincount(domains[lacking[y]], minlength=count) > 0) & (agreement > _CLEAR * errors)
+    return np.where(clear & ~needed & (worth < _USELESS * worth[best]), worth / worth[best], 1)
