@@ -349,7 +349,7 @@ def test_labels_may_be_a_list_of_tensors(torch):
 
 def test_the_table_preparer_takes_a_tensor(torch):
     X = torch.tensor([[0.5], [1.5], [2.5]], requires_grad=True)
-    assert TablePreparer().fit_transform(X).ravel().tolist() == pytest.approx([-1, 0, 1])
+    assert TablePreparer().fit_transform(X).ravel().tolist() == pytest.approx(np.array([-1, 0, 1]) * 1.5**0.5)
 
 
 def test_a_search_can_set_the_default_selectors_parameters():
