@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from dstheory.parallel import serial_blas
@@ -26,7 +25,8 @@ from dstheory_transfer.appraisal.folds import FOLDS, Folds, ties_of
 from dstheory_transfer.appraisal.intervals import Scores, soft_hits
 from dstheory_transfer.appraisal.results import Appraisal, Gain, Rows
 from dstheory_transfer.appraisal.totals import TOTALS, USUAL, weights_by_class
-from dstheory_transfer.evidence.sparse import compress
+from dstheory_transfer.evidence.sparse import stacked
+from dstheory_transfer.judging.census import SampleSize
 from dstheory_transfer.scoring import balanced_weights, scored
 from dstheory_transfer.selector import ReliableInstanceSelector
 from dstheory_transfer.witnesses.sample import stratified
@@ -34,8 +34,7 @@ from dstheory_transfer.witnesses.sample import stratified
 _LEAST_UNITS = 3 * FOLDS
 _MOST_CLASSES, _CLASS_CELLS = 30, 50  # a class costs a row as much time as this many features
 _MOST_EVIDENCE, _EVIDENCE_CELLS = 25, 20  # and so does each evidence past the most
-_TARGET_CELLS, _TARGET_ROWS = 2**20, (600, 2000)
-_SOURCE_CELLS, _SOURCE_ROWS = 2**22, (1000, 5000)
+_TARGET, _SOURCE = SampleSize(2**20, 600, 2000), SampleSize(2**22, 1000, 5000)
 _BLOCKS, _SCORER_BLOCKS = 200, 20
 _SCORE = "balanced accuracy"
 _GUESS = -1
@@ -72,7 +71,7 @@ def appraise(
         selector = clone(selector).set_params(n_evidence=min(selector.n_evidence, _MOST_EVIDENCE))
     studied, rows, sample, extra = _bounded(target, source, len(classes), selector)
     part = Rows(target.X[rows], target.y[rows], None if target.groups is None else target.groups[rows])
-    X, size = _stacked(part.X, source.X), len(rows)
+    X, size = stacked([part.X, source.X]), len(rows)
     ties, taken = ties_of(part, source, X), np.r_[np.arange(size), size + sample]
     shared = int(np.isin(ties[size:, 0], ties[:size, 0]).sum())
     y = np.searchsorted(studied, np.concatenate([part.y, source.y[sample]]))
@@ -119,15 +118,9 @@ def _bounded(target: Rows, source: Rows, count: int, selector: ReliableInstanceS
     rows, sample = (np.flatnonzero(np.isin(side.y, studied)) for side in (target, source))
     # Strata favour rare classes, which would change any score that depends on the class shares.
     strata = target.y[rows] * (selector.scoring is None)
-    picked, _ = stratified(strata, int(np.clip(_TARGET_CELLS // width, *_TARGET_ROWS)))
-    drawn, extra = stratified(source.y[sample], int(np.clip(_SOURCE_CELLS // width, *_SOURCE_ROWS)))
+    picked, _ = stratified(strata, _TARGET.rows(width))
+    drawn, extra = stratified(source.y[sample], _SOURCE.rows(width))
     return studied, rows[picked], sample[drawn], extra * len(sample) / max(len(drawn), 1)
-
-
-def _stacked(A: Any, B: Any) -> Any:
-    if sparse.issparse(A) or sparse.issparse(B):
-        return sparse.vstack([compress(A), compress(B)], format="csr")
-    return np.vstack([A, B])
 
 
 def _balanced_accuracy(outcome: Outcome, y: np.ndarray, units: np.ndarray) -> Scores:

@@ -60,16 +60,16 @@ class Reader:
         self.labels = [self.label, *(self._source_label(number, label) for number in range(1, len(files)))]
         labelled = table if len(rows) == len(y) else table.take(rows)
         self.target = Sample(str(paths[0]), labelled, rows, y[rows], files[0].as_is)
-        self.target_classes, self.unlabelled = list(self._classes.names), len(y) - len(rows)
-        if self.unlabelled:
+        self.target_classes = list(self._classes.names)
+        if unlabelled := len(y) - len(rows):
             where = f"see row {listing((np.flatnonzero(y < 0) + 1).tolist())} below the header"
-            summary = f"{self.unlabelled:,} of the target's {len(y):,} rows have no label, and give no evidence"
+            summary = f"{unlabelled:,} of the target's {len(y):,} rows have no label, and give no evidence"
             self.cautions.append(Caution(None, summary, where))
 
     def _source_label(self, number: int, wanted: str | None) -> str | None:
         file = self.files[number]
         if file.as_is:
-            return find_column(file.names, wanted or "y") or find_column(file.names, "y")
+            return _label_array(file, wanted)
         with blaming(self.paths[number]):
             return find_label(file.names, wanted if self.files[0].as_is else self.label)
 
@@ -159,9 +159,13 @@ class Reader:
         return f"target row {self.target.rows[place]}"
 
 
+def _label_array(file: InputFile, wanted: str | None) -> str | None:
+    return find_column(file.names, wanted or "y") or find_column(file.names, "y")
+
+
 def _target_label(file: InputFile, wanted: str | None) -> str:
     if file.as_is:
-        if name := find_column(file.names, wanted or "y") or find_column(file.names, "y"):
+        if name := _label_array(file, wanted):
             return name
         raise ValueError(f"there is no array {wanted or 'y'!r} with a label for each row, and the target needs one")
     if name := find_label(file.names, wanted):

@@ -24,7 +24,7 @@ from dstheory_transfer.cli.writing import REPORT, SCORES, Worst, Writer, kept_na
 from dstheory_transfer.judging.batches import on_threads
 from dstheory_transfer.judging.census import CALIBRATION, Census
 from dstheory_transfer.judging.distributed import cluster
-from dstheory_transfer.judging.dossier import Dossier, Exhibit, worst_rows
+from dstheory_transfer.judging.dossier import Dossier, Exhibit, WorstRow, worst_rows
 from dstheory_transfer.judging.judge import Rows, check_classes
 from dstheory_transfer.judging.tally import Tally
 from dstheory_transfer.report import Report
@@ -78,7 +78,7 @@ def run(**given: Any) -> None:
     else:
         summary.say([*summary.of_inputs(reader, roles, options.normalize, dossier), ""])
         summary.say([*summary.of_outcome(dossier, job.appraisal, job.about_columns), ""])
-        summary.say(summary.of_outputs(written, options.out, job.labelled, job.appraisal.train_on))
+        summary.say(summary.of_outputs(written, options.out, dossier.tally.labelled, job.appraisal.train_on))
     stale = [f"{path} is from an earlier run" for path in sorted(options.out.glob("*.kept.*")) if path not in written]
     summary.say((f"note: {note}" for note in [*reader.notes(), *stale]), err=True)
     summary.say((f"warning: {caution}" for caution in reader.cautions), err=True)
@@ -99,7 +99,6 @@ class _Job:
         self.about_columns: list[Caution] = []
         decide = not options.as_published
         self._census = census = reader.take_census(read_labels=not options.no_source_labels, labels_decide=decide)
-        self.labelled = bool(census.y.max() >= 0)
         if decide:
             check_classes(census)
         positions, weights = census.sample(CALIBRATION, _width(reader.target.table))
@@ -114,7 +113,7 @@ class _Job:
         self._exhibit = exhibit = Exhibit.of(X_target, reader.target.y, census, positions, sample.X, weights)
         self._sampled = self._judge(Rows.of(census, exhibit.positions, exhibit.X), selector.n_jobs).verdicts
         groups = self._groups(samples, np.searchsorted(read, exhibit.positions))
-        self.appraisal = appraise_exhibit(clone(selector), exhibit, self._sampled, census.classes, groups)
+        self.appraisal = appraise_exhibit(selector, exhibit, self._sampled, census.classes, groups)
         self.spans = batch_spans(reader, X_target.shape[1])
 
     def _prepare(self, samples: list[Sample]) -> Preparation:
@@ -165,7 +164,7 @@ class _Job:
             reader.cautions.append(summary.of_warning(warning, self._exhibit.X, self._selector.rule))
         return Dossier(clone(self._selector), judge.grounds, tally, self._exhibit, self._sampled, self._told(worst))
 
-    def _told(self, worst: Worst) -> Any:
+    def _told(self, worst: Worst) -> list[WorstRow]:
         def cells(place: int) -> dict[str, Any]:
             return worst.pieces[place].table.to_pylist()[0]
 
@@ -186,4 +185,4 @@ def _weights(appraisal: Appraisal, census: Census, exhibit: Exhibit, kept: np.nd
     weight by, so the kept rows together weigh as much as the target.
     """
     even = min(1, len(exhibit.y_target) / max(exhibit.weights[kept].sum(), 1))
-    return np.array([float(f"{weight:.4g}") for weight in (*appraisal.weights, even * (census.y.max() < 0))])
+    return np.array([float(f"{weight:.4g}") for weight in (*appraisal.weights, even * (not census.labelled))])

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dstheory_transfer._checks import blaming
 from dstheory_transfer.cli.reading import Reader
+from dstheory_transfer.evidence.sparse import stacked
 from dstheory_transfer.judging.batches import BATCH, spans
 from dstheory_transfer.judging.census import Census
 from dstheory_transfer.judging.judge import Judge, Rows
@@ -51,7 +52,7 @@ class Features(NamedTuple):
             _, rows, tables = zip(*run, strict=True)
             with blaming(self.paths[number]):
                 parts.append(self.preparation(pa.concat_tables(tables), number, np.concatenate(rows)))
-        X = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        X = stacked(parts)
         return _unit_length(X) if self.normalize else X
 
 

@@ -14,6 +14,7 @@ from dstheory_transfer.cli.writing import SCORES
 from dstheory_transfer.judging.dossier import Dossier
 from dstheory_transfer.misgivings import ScaleWarning, SelectionWarning
 from dstheory_transfer.report import findings, gain_lines
+from dstheory_transfer.report.figures import by_role
 from dstheory_transfer.report.wording import printable
 
 _COUNT, _MEAN = "{:,}", "{:.3f}"
@@ -34,10 +35,7 @@ def of_inputs(reader: Reader, roles: Mapping[str, str], normalize: bool, dossier
     classes = sorted(reader.target_classes, key=lambda name: (name.isdigit() and len(name), name))
     yield f"target: {reader.paths[0]}, {len(reader.target.y):,} rows in {len(classes):,} classes ({listing(classes)})"
     yield "columns:"
-    by_role: dict[str, list[str]] = {}
-    for name, role in roles.items():
-        by_role.setdefault(role, []).append(name)
-    for role, names in by_role.items():
+    for role, names in by_role(roles).items():
         yield f"  {role}: {listing(names, _NAMED_COLUMNS)}"
     selector = dossier.selector
     beta = "from the data" if selector.beta is None else f"{selector.beta:g}"

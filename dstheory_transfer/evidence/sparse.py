@@ -1,5 +1,6 @@
 """Kernels for sparse rows. None of them makes a row dense."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -44,6 +45,17 @@ def compress(X: Any) -> sparse.csr_array:
     rows, columns = np.divmod(cells, X.shape[1])
     starts = np.searchsorted(rows, np.arange(len(X) + 1))
     return sparse.csr_array((floats(X[rows, columns]).copy(), columns, starts), shape=X.shape)
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Put rows under each other, as CSR if any part is sparse. A lone part is not copied."""
+    if len(parts) == 1:
+        return parts[0]
+    return (
+        sparse.vstack(list(map(compress, parts)), format="csr")
+        if any(map(sparse.issparse, parts))
+        else np.vstack(parts)
+    )
 
 
 @jit(inline=True)

@@ -38,6 +38,11 @@ class Census(NamedTuple):
     domains: np.ndarray  # positions in `names`
     names: list[Any]
 
+    @property
+    def labelled(self) -> bool:
+        """Whether any row has a label."""
+        return bool(self.y.max() >= 0)
+
     def counts(self) -> np.ndarray:
         """Return the number of rows in each class."""
         return counted(self.y + 1, len(self.classes) + 1)[1:]

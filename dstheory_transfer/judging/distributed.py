@@ -13,8 +13,9 @@ import pandas as pd
 from scipy import sparse
 
 from dstheory_transfer import _checks
+from dstheory_transfer.evidence.sparse import stacked
 from dstheory_transfer.judging.batches import in_turn, spans
-from dstheory_transfer.judging.census import Census, SampleSize
+from dstheory_transfer.judging.census import Census, SampleSize, compact
 from dstheory_transfer.judging.judge import Judge, Rows
 from dstheory_transfer.judging.verdicts import Verdicts
 
@@ -86,7 +87,7 @@ class DaskSource:
                 rows = positions[slice(*np.searchsorted(positions, [start, stop]))] - start
             if len(rows):
                 pieces.append(dask.delayed(_piece)(part, rows))
-        return dask.delayed(_stacked)(pieces)
+        return dask.delayed(stacked)(pieces)
 
     def take(self, positions: np.ndarray) -> Any:
         return self._gathered(positions).compute()
@@ -100,9 +101,7 @@ class DaskSource:
             for span in self.spans
         ]
         with _large_tasks():
-            done = list(dask.compute(*tasks))[::-1]
-        while done:
-            yield done.pop()
+            return iter(dask.compute(*tasks))
 
     def check_finite(self) -> None:
         """The first read has done so."""
@@ -136,19 +135,12 @@ def _packed(values: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _unpacked(pieces: list[tuple[np.ndarray, np.ndarray]]) -> pd.Categorical:
     distinct = pd.Index(np.concatenate([values for _, values in pieces]), object).unique().dropna()
-    kind = np.min_scalar_type(-len(distinct) - 1)
-    codes = [distinct.get_indexer(pd.Index(values, object)).astype(kind)[codes] for codes, values in pieces]
+    codes = [compact(distinct.get_indexer(pd.Index(values, object)), len(distinct))[codes] for codes, values in pieces]
     return pd.Categorical.from_codes(np.concatenate(codes), distinct)
 
 
 def _piece(X: Any, rows: np.ndarray | range) -> Any:
     return X[rows.start : rows.stop] if isinstance(rows, range) else X[rows]
-
-
-def _stacked(pieces: list[Any]) -> Any:
-    if len(pieces) == 1:
-        return pieces[0]
-    return sparse.vstack(pieces, format="csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
 def _verdicts(judge: Judge, span: range, X: Any, y: np.ndarray, domains: np.ndarray) -> Verdicts:

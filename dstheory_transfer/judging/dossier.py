@@ -16,7 +16,7 @@ _FOR_GAIN, _FOR_MAP = SampleSize(2**23, 1000, 5000), SampleSize(2**18, 200, 2000
 
 def exhibit_size(census: Census) -> SampleSize:
     """Without labels there is no gain to estimate, and a map needs fewer rows."""
-    return _FOR_GAIN if census.y.max() >= 0 else _FOR_MAP
+    return _FOR_GAIN if census.labelled else _FOR_MAP
 
 
 class Exhibit(NamedTuple):

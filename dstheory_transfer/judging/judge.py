@@ -50,7 +50,7 @@ class Rows(NamedTuple):
 
 
 def check_classes(census: Census) -> None:
-    if len(census.classes) > MOST_CLASSES and census.y.max() >= 0:
+    if len(census.classes) > MOST_CLASSES and census.labelled:
         raise ValueError(
             f"there are {len(census.classes):,} classes, and the limit is {MOST_CLASSES:,}; "
             "select for groups of classes, or without the source's labels"

@@ -32,6 +32,11 @@ class Tally:
         bins = (np.ceil(verdicts.ignorance * BINS).astype(int) - 1).clip(0, BINS - 1)
         self.histogram += [np.bincount(bins[flag], minlength=BINS) for flag in flags]
 
+    @property
+    def labelled(self) -> bool:
+        """Whether any counted row has a label."""
+        return bool(self._classes[1:].any())
+
     def by_domain(self) -> pd.DataFrame:
         """See `Selection.by_domain`; `unlabelled` counts the rows without a label.
 

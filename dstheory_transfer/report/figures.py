@@ -1,5 +1,8 @@
 """The numbers behind the tables and charts, whoever draws them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -17,6 +20,13 @@ _BARS = 50
 
 def totals(domains: pd.DataFrame) -> dict[str, int]:
     return domains[["rows", *REASONS, "unlabelled", "shared"]].sum().to_dict()
+
+
+def by_role(columns: Mapping[Any, Any]) -> dict[str, list[Any]]:
+    roles: dict[str, list[Any]] = {}
+    for name, role in columns.items():
+        roles.setdefault(str(role), []).append(name)
+    return roles
 
 
 def label_noise(tally: Tally) -> float:

@@ -30,9 +30,6 @@ def page(
     domains, weights = tally.by_domain(), weights_of(dossier, appraisal)
     classes = figures.class_table(grounds, tally, weights)
     ranks = np.arange(len(domains))
-    roles: dict[str, list[Any]] = {}
-    for name, role in columns.items():
-        roles.setdefault(str(role), []).append(name)
     return _template().render(
         selector=selector,
         grounds=grounds,
@@ -49,7 +46,7 @@ def page(
         largest_share=classes[list(figures.SHARES)].max(axis=None),
         total_weight=None if weights is None else classes["weight"] @ classes["kept"],
         atlas=atlas_of(dossier),
-        roles=roles,
+        roles=figures.by_role(columns),
         cautions=[text for domain, text in cautions if domain is None],
         domain_cautions=[caution for caution in cautions if caution[0] is not None],
     )

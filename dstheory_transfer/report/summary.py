@@ -49,7 +49,7 @@ def summary(
 
 def weights_of(dossier: Dossier, appraisal: Appraisal | None) -> np.ndarray | None:
     """Rows without a label cannot be trained on, so a source that has only those has no weights."""
-    return appraisal.weights if appraisal and len(dossier.tally.by_class()) else None
+    return appraisal.weights if appraisal and dossier.tally.labelled else None
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
